@@ -1,0 +1,1 @@
+"""Files and frames to columns with labels, and the sources of blocks."""

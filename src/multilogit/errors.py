@@ -1,0 +1,78 @@
+"""The errors and warnings that users see, and the phrases that their messages share."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from inspect import currentframe
+from pathlib import Path
+
+
+class MultilogitError(Exception):
+    """The root of every error that multilogit raises on purpose."""
+
+
+class DataError(MultilogitError, ValueError):
+    """The data, or a file, cannot be used as they are."""
+
+
+class FormulaError(MultilogitError, ValueError):
+    """A formula or hypothesis cannot be read."""
+
+
+class OptionError(MultilogitError, ValueError):
+    """An option is unknown, has a wrong value or conflicts with another."""
+
+
+class LimitError(MultilogitError, ValueError):
+    """The request is past a stated limit of size or nesting."""
+
+
+class ConvergenceError(MultilogitError):
+    """The maximum of the likelihood was not found."""
+
+
+class SeparationError(MultilogitError):
+    """The predictors determine the outcome, so no estimate exists."""
+
+
+class NotApplicableError(MultilogitError):
+    """A test or statistic has no meaning for this model."""
+
+
+class ScriptError(MultilogitError):
+    """A Stata or SPSS script cannot be run."""
+
+
+class MultilogitWarning(UserWarning):
+    """The root of every warning that multilogit gives."""
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the user's own line."""
+    package, frame, depth = str(Path(__file__).parent), currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, MultilogitWarning, stacklevel=depth)
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """Join items for a message, cutting a long list short."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def unknown(kind: str, name: object, valid: Iterable[object], where: str = "") -> str:
+    """Say that `name` is not a known `kind`, with the nearest name and the valid ones."""
+    names = [str(item) for item in valid]
+    folded = {item.casefold(): item for item in names}
+    close = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    hint = f" Did you mean '{folded[close[0]]}'?" if close else ""
+    choices = f" Choose from: {listing(names, 30)}." if names else ""
+    return f"There is no {kind} '{name}'{' ' + where if where else ''}.{hint}{choices}"
+
+
+def choose(option: str, value: object, valid: Iterable[str]) -> None:
+    """Refuse a value that is not one of an option's keywords."""
+    if value not in (keywords := list(valid)):
+        raise OptionError(unknown(option, value, keywords))

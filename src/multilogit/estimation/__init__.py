@@ -1,0 +1,1 @@
+"""From a sample to a model: conditioning, solver, separation and covariance."""

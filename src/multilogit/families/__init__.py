@@ -1,0 +1,1 @@
+"""The mathematics of each model: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Grammar, expressions with their derivatives, and the frozen design that encodes rows."""

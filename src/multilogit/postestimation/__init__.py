@@ -1,0 +1,1 @@
+"""Predictions, margins, changes, hypothesis tests and measures of fit."""

@@ -1,0 +1,1 @@
+"""Stata and SPSS scripts, translated to calls of the public API."""
