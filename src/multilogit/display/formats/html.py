@@ -1,0 +1,91 @@
+"""HTML: a fragment that takes its colours from the page around it, or a whole page."""
+
+from html import escape
+
+from multilogit.display.formats.grid import Grid, Line, Slot
+from multilogit.display.table import Table
+
+# The doubled class outranks Jupyter's own rules, which stripe rows and align everything to the right.
+_STYLE = """
+& { max-width: 100%; margin: 1em 0; overflow-x: auto; font-variant-numeric: lining-nums tabular-nums }
+& .ml-sheet { display: table }
+& .ml-title, & .ml-facts, & .ml-note { contain: inline-size; min-width: 18em; overflow-wrap: anywhere }
+& .ml-title { font-weight: bold; margin-bottom: .4em }
+& .ml-facts { display: flex; flex-wrap: wrap; gap: .1em 1.5em; margin-bottom: .5em; font-size: .92em }
+& .ml-note { margin-top: .35em; font-size: .88em }
+& table { width: 100%; margin: 0; border: solid; border-width: 2px 0; border-collapse: collapse; table-layout: auto;
+  color: inherit; font-size: inherit }
+& table tr, & table tbody tr:nth-child(n) { border: 0; background: none }
+& table th, & table td { max-width: none; padding: .18em .6em; border: 0; font-weight: normal; text-align: right;
+  vertical-align: baseline }
+& table thead th { vertical-align: bottom }
+& table thead { border-bottom: 1px solid }
+& table .ml-rule > * { border-top: 1px solid #8888 }
+& table .ml-left { text-align: left }
+& table .ml-center { text-align: center }
+& table .ml-bold { font-weight: bold }
+& table .ml-number { white-space: nowrap }
+& .ml-group { display: block; padding-bottom: .18em; border-bottom: 1px solid }
+& .ml-tail { display: inline-block; text-align: left }
+""".replace("&", ".ml-table.ml-table")
+
+# MathJax would otherwise take "$5 to $10" for mathematics.
+_NO_MATH = "tex2jax_ignore mathjax_ignore"
+
+
+def render(table: Table) -> str:
+    grid = Grid(table)
+    parts = [f'<div class="ml-table {_NO_MATH}"><style>{_STYLE}</style><div class="ml-sheet">']
+    if grid.title:
+        parts.append(f'<div class="ml-title">{escape(grid.title)}</div>')
+    if grid.facts:
+        facts = " ".join(f"<span>{escape(name)} = {escape(value)}</span>" for name, value in grid.facts)
+        parts.append(f'<div class="ml-facts">{facts}</div>')
+    if grid.columns:
+        parts.append("<table>")
+        for tag, lines in (("thead", grid.header), ("tbody", grid.body)):
+            if lines:
+                parts += [f"<{tag}>", *(_row(grid, line, header=tag == "thead") for line in lines), f"</{tag}>"]
+        parts.append("</table>")
+    parts += [f'<div class="ml-note">{escape(note)}</div>' for note in grid.notes]
+    return "\n".join([*parts, "</div></div>"])
+
+
+def file(table: Table) -> bytes:
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{escape(Grid(table).title or "Table")}</title>
+<style>:root {{ color-scheme: light dark }} body {{ margin: 2em 4vw; font: 16px/1.35 Cambria, Times, serif }}</style>
+</head>
+<body>
+{render(table)}
+</body>
+</html>
+""".encode()
+
+
+def _row(grid: Grid, line: Line, *, header: bool) -> str:
+    cells = "".join(_cell(grid, slot, header=header) for slot in line.slots)
+    return f'<tr class="ml-rule">{cells}</tr>' if line.rule else f"<tr>{cells}</tr>"
+
+
+def _cell(grid: Grid, slot: Slot, *, header: bool) -> str:
+    content = escape(slot.text)
+    if header and slot.groups:
+        content = f'<span class="ml-group">{content}</span>'
+    elif slot.hangs and (tail := grid.tails[slot.column]):
+        content = f'{escape(slot.head)}<span class="ml-tail" style="min-width:{len(tail)}ch">{slot.tail}</span>'
+    kinds = {slot.align: slot.align != "right", "bold": slot.cell.bold, "number": slot.numeric}
+    scope = ("col" if header else "row" if slot.column < grid.stub else "") if slot.text else ""
+    attributes = {
+        "scope": scope,
+        "colspan": slot.span > 1 and slot.span,
+        "class": " ".join(f"ml-{kind}" for kind, applies in kinds.items() if applies),
+        "style": slot.cell.indent and f"padding-left:{slot.cell.indent}.6em",
+    }
+    tag = "th" if scope else "td"
+    opening = "".join(f' {name}="{value}"' for name, value in attributes.items() if value)
+    return f"<{tag}{opening}>{content}</{tag}>"
