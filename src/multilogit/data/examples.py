@@ -1,0 +1,37 @@
+"""The data sets that come with the package."""
+
+import json
+from importlib.resources import files
+
+import pandas as pd
+
+from multilogit.data.labels import label
+from multilogit.errors import choose
+
+
+def example(name: str) -> pd.DataFrame:
+    """Load an example data set, with its labels. Its credit is in `attrs["source"]`.
+
+    "challenger"
+        O-ring distress on the first 25 space shuttle flights. Outcomes are from Richard Williams's overview of
+        multinomial logit; temperatures and dates are as in Dalal, Fowlkes and Hoadley (1989).
+    "anes96"
+        Party and vote of 944 respondents to the 1996 American National Election Study (public domain), as
+        extracted by statsmodels.
+    "mroz"
+        The work of 753 married women in 1975, from Mroz (1987), as distributed with Wooldridge's textbook.
+
+    Examples
+    --------
+    >>> list(example("challenger")["distress"].cat.categories)
+    ['none', '1 or 2', '3 plus']
+    """
+    folder = files("multilogit.data") / "examples_data"
+    codebooks = json.loads((folder / "codebooks.json").read_text(encoding="utf-8"))
+    choose("example", name, codebooks)
+    codebook = codebooks[name]
+    with (folder / f"{name}.csv").open("rb") as stream:
+        data = pd.read_csv(stream, float_precision="round_trip")
+    values = {column: {code: text for text, code in codes.items()} for column, codes in codebook["codes"].items()}
+    data.attrs["source"] = codebook["source"]
+    return label(data, values, codebook["labels"])

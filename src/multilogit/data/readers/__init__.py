@@ -1,0 +1,163 @@
+"""Files to pandas frames that keep their labels. Each format's module is imported on first use."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from multilogit.data.readers.arrow import from_arrow
+from multilogit.data.readers.contents import Contents, Options, as_texts
+from multilogit.errors import DataError, MultilogitError, OptionError, listing, unknown
+
+__all__ = ["SUFFIXES", "batches", "column_names", "from_arrow", "read"]
+
+_TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat")
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_CELL_OPTIONS = ("missing", "text", "decimal", "dates")
+# Module: (suffixes, the options that apply besides `labels`).
+_FORMATS = {
+    "delimited": (_TEXT + _COMPRESSED, (*_CELL_OPTIONS, "delimiter", "encoding")),
+    "excel": ((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (*_CELL_OPTIONS, "sheet")),
+    "stata": ((".dta",), ()),
+    "readstat": ((".sav", ".zsav", ".sas7bdat", ".xpt"), ("encoding",)),
+    "arrow": ((".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc"), ()),
+}
+SUFFIXES = tuple(suffix for suffixes, _ in _FORMATS.values() for suffix in suffixes)
+"""What can be read, as values of `Path.suffix.lower()`."""
+
+
+def read(
+    path: str | os.PathLike[str], *, columns: Iterable[str] | None = None, labels: bool = True, **options: Any
+) -> pd.DataFrame:
+    """Read a Stata, SPSS, SAS, text, Excel, Parquet or Arrow file, keeping value and variable labels.
+
+    A column whose observed values are all labelled becomes a categorical in code order; a partly labelled one stays
+    numeric. Where a text or Excel file can be read in two ways, the error names the option that settles it.
+
+    Parameters
+    ----------
+    columns : list of str
+        Read only these, in this order.
+    labels : bool
+        False gives the plain codes.
+    missing : list
+        Every marker of a missing value, in place of the usual ones. With `[]` only an empty field is missing.
+    text : list of str
+        Columns to keep as text, whatever they look like.
+    decimal : "." or ","
+    dates : "dmy" or "mdy"
+        How to read 01/02/2024.
+    delimiter, encoding : str
+        For a text file in which they are not recognised.
+    sheet : str or int
+        A workbook's sheet, by name or by position from 1. The default is the first that holds a table.
+    """
+    (frame,) = _frames(path, columns, None, Options.checked(labels=labels, **options))
+    return frame
+
+
+def batches(
+    path: str | os.PathLike[str], *, columns: Iterable[str] | None = None, rows: int = 250_000, **options: Any
+) -> Iterator[pd.DataFrame]:
+    """Yield what `read` would give, in order and at most `rows` rows at a time; one empty frame if there are no rows.
+
+    A column's type depends on all its values, so the first call makes an extra pass to settle the types. They are
+    remembered until the file changes.
+    """
+    if rows < 1:
+        raise OptionError(f"A batch needs at least one row, not {rows}.")
+    return _frames(path, columns, rows, Options.checked(**options))
+
+
+def column_names(path: str | os.PathLike[str], **options: Any) -> list[str]:
+    """The names of a file's columns, from its header alone."""
+    with _explained(path):
+        return list(_open(path, Options.checked(**options)).names)
+
+
+def _frames(
+    path: str | os.PathLike[str], columns: Iterable[str] | None, rows: int | None, options: Options
+) -> Iterator[pd.DataFrame]:
+    with _explained(path):
+        contents = _open(path, options, remember=rows is not None)
+        chosen = contents.names if columns is None else as_texts(columns)
+        _check_names([*chosen, *(options.text or ())], contents.names, Path(path).name)
+        start = 0
+        # With no column asked for, one is still needed to count the rows.
+        for frame in contents.frames(chosen or contents.names[:1], rows):
+            frame.index = pd.RangeIndex(start, start + len(frame))
+            start += len(frame)
+            yield frame if chosen else frame[[]]
+
+
+def _check_names(chosen: list[str], names: list[str], file: str) -> None:
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names, 1):
+        places.setdefault(name, []).append(place)
+    for name in chosen:
+        if name not in places:
+            raise DataError(unknown("variable", name, names, f"in {file}"))
+        if len(places[name]) > 1:
+            raise DataError(
+                f"{file} has a duplicate column name: '{name}' heads columns {listing(places[name])}. Rename all but one."
+            )
+
+
+def _open(path: str | os.PathLike[str], options: Options, remember: bool = False) -> Contents:
+    file = Path(path).expanduser().absolute()
+    if file.is_dir():
+        raise DataError(f"{path} is a folder. Name a file in it.")
+    if not file.exists():
+        nearby = [item.name for item in file.parent.glob("*") if item.suffix.lower() in SUFFIXES]
+        raise DataError(unknown("file", file.name, sorted(nearby), f"in {file.parent}"))
+    status = file.stat()
+    if not status.st_size:
+        raise DataError(f"{file.name} is empty (0 bytes). Save or download it again.")
+    version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _remembered(file, options, version) if remember else _contents(file, options)
+
+
+@lru_cache(maxsize=256)
+def _remembered(file: Path, options: Options, version: tuple[int, ...]) -> Contents:
+    return _contents(file, options)
+
+
+def _contents(file: Path, options: Options) -> Contents:
+    suffix = file.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise DataError(f"The format of {file.name} is unknown. Its name must end in one of: {listing(SUFFIXES, 30)}.")
+    module = next(name for name, (suffixes, _) in _FORMATS.items() if suffix in suffixes)
+    for name, value in vars(options).items():
+        if value is not None and name not in ("labels", *_FORMATS[module][1]):
+            raise OptionError(
+                f"The option '{name}' does not apply to a {suffix} file such as {file.name}. Leave it out."
+            )
+    contents: Contents = import_module(f"{__name__}.{module}").contents(file, options)
+    return contents
+
+
+@contextmanager
+def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn a parser's failure into a DataError. Damaged input makes the libraries raise errors of every class."""
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"Expected the path of a file, not {type(path).__name__}.")
+    try:
+        yield
+    except (MultilogitError, ImportError, Warning):
+        raise
+    except (PermissionError, FileNotFoundError) as error:
+        raise DataError(f"Cannot open {path}: {error.strerror or error}.") from error
+    except UnicodeError as error:
+        raise DataError(
+            f"Cannot decode the text in {path} ({error}). Name its encoding, as in encoding='cp1252' (--encoding cp1252)."
+        ) from error
+    except Exception as error:
+        raise DataError(
+            f"Cannot read {path}: it is damaged, truncated or not really a {Path(path).suffix} file "
+            f"({str(error) or type(error).__name__}). Save or download it again."
+        ) from error

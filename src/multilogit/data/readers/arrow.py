@@ -1,0 +1,184 @@
+"""Parquet and Arrow files, and Arrow tables in memory."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from multilogit.data.labels import decode, value_labels
+from multilogit.data.readers.contents import Contents, Options
+from multilogit.data.readers.stored import EXACT
+
+
+def from_arrow(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
+    """An Arrow table or record batch as a frame, with the `attrs` that pandas stored in it.
+
+    Dictionaries become categoricals in their own order, decimals become floats and dates datetime64. Numbers in one
+    chunk without nulls are not copied, so they are read-only.
+    """
+    names = _data_names(table.schema)
+    series = [to_series(column) for name, column in zip(table.schema.names, table.columns) if name in names]
+    frame = pd.DataFrame(dict(enumerate(series)), index=pd.RangeIndex(table.num_rows), copy=False)
+    frame.columns = names
+    frame.attrs = _attrs(table.schema)
+    return frame
+
+
+def to_series(column: pa.Array | pa.ChunkedArray, dtype: Any = None) -> pd.Series:
+    """One column in pandas. `dtype` is what `gapped_dtype` gave for the whole of which this is a part."""
+    kind = column.type
+    if pa.types.is_decimal(kind):
+        # Arrow's direct cast is not correctly rounded.
+        column = column.cast(pa.string()).cast(pa.float64())
+    elif pa.types.is_null(kind) or pa.types.is_float16(kind):
+        column = column.cast(pa.float64() if pa.types.is_null(kind) else pa.float32())
+    elif pa.types.is_dictionary(kind):
+        column = _signed(column)
+    elif (dtype := dtype or gapped_dtype(column)) is not None:
+        if dtype != "float64":
+            return column.to_pandas(types_mapper=lambda _: pd.api.types.pandas_dtype(dtype))
+        column = column.cast(pa.float64())
+    return column.to_pandas(date_as_object=False)
+
+
+def gapped_dtype(column: pa.Array | pa.ChunkedArray) -> str | None:
+    """The dtype for integers or booleans with nulls, which NumPy's own cannot hold. Long IDs keep every digit."""
+    if column.null_count and pa.types.is_boolean(column.type):
+        return "boolean"
+    if column.null_count and pa.types.is_integer(column.type):
+        return "Int64" if is_long(column) else "float64"
+    return None
+
+
+def is_long(integers: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether doubles would lose digits."""
+    return any(abs(bound or 0) > EXACT for bound in pc.min_max(integers).as_py().values())
+
+
+def _signed(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """polars' dictionaries have unsigned indices and string views, which Arrow cannot always hand to pandas."""
+    kind = column.type
+    values = pa.large_string() if pa.types.is_string_view(kind.value_type) else kind.value_type
+    indices = kind.index_type if pa.types.is_signed_integer(kind.index_type) else pa.int32()
+    return column.cast(pa.dictionary(indices, values, kind.ordered))
+
+
+def _data_names(schema: pa.Schema) -> list[str]:
+    return [name for name in schema.names if not name.startswith("__index_level_")]
+
+
+def _attrs(schema: pa.Schema) -> dict[str, Any]:
+    stored = (schema.metadata or {}).get(b"PANDAS_ATTRS")
+    return dict(json.loads(stored) if stored else (schema.pandas_metadata or {}).get("attributes", {}))
+
+
+def rebatched(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
+    """The same rows in tables of `rows` rows, and one empty table if there are none."""
+    held, started = None, False
+    for table in tables:
+        held = table if held is None else pa.concat_tables([held, table])
+        while held.num_rows >= rows:
+            yield held.slice(0, rows)
+            held, started = held.slice(rows), True
+    if held is not None and (held.num_rows or not started):
+        yield held
+
+
+def contents(path: Path, options: Options) -> Contents:
+    if path.suffix.lower() in (".parquet", ".pq"):
+        import pyarrow.parquet as pq
+
+        schema = pq.read_schema(path)
+        return Contents(_data_names(schema), _Frames(path, schema, _parquet, options.labels))
+    with pa.OSFile(str(path)) as stream:
+        schema = _ipc_reader(stream).schema
+    return Contents(_data_names(schema), _Frames(path, schema, _ipc, options.labels))
+
+
+def _parquet(path: Path, columns: list[str], rows: int | None) -> Iterator[pa.Table]:
+    import pyarrow.parquet as pq
+
+    # Without a buffer size a whole row group is loaded, and pre-buffering keeps all that has been read.
+    with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**20 if rows else 0) as file:
+        if rows is None or not file.metadata.num_rows:
+            yield file.read(columns).select(columns)
+        else:
+            yield from (pa.table(batch).select(columns) for batch in file.iter_batches(rows, columns=columns))
+
+
+def _ipc_reader(stream: pa.NativeFile, fields: list[int] | None = None) -> Any:
+    is_file = stream.read(6) == b"ARROW1"
+    stream.seek(0)
+    options = pa.ipc.IpcReadOptions(included_fields=fields)
+    return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream, options=options)
+
+
+def _ipc(path: Path, columns: list[str], rows: int | None) -> Iterator[pa.Table]:
+    with pa.OSFile(str(path)) as stream:
+        names = _ipc_reader(stream).schema.names
+        stream.seek(0)
+        reader = _ipc_reader(stream, sorted(map(names.index, columns)))
+        if rows is None:
+            yield reader.read_all().select(columns)
+            return
+        yield reader.schema.empty_table().select(columns)
+        is_file = isinstance(reader, pa.ipc.RecordBatchFileReader)
+        for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
+            yield pa.table(batch).select(columns)
+
+
+@dataclass
+class _Frames:
+    """The frames of one file. `dtypes` holds what the schema leaves open: nulls among integers, and categories."""
+
+    path: Path
+    schema: pa.Schema
+    tables: Any
+    labels: bool
+    dtypes: dict[str, Any] = field(default_factory=dict)
+
+    def __call__(self, columns: list[str], rows: int | None) -> Iterator[pd.DataFrame]:
+        tables = self.tables(self.path, columns, rows)
+        if rows is not None:
+            self._survey([name for name in columns if name not in self.dtypes], rows)
+            tables = rebatched(tables, rows)
+        for table in tables:
+            # Frames from `read` are the user's to change, so they may not share Arrow's read-only memory.
+            frame = pd.DataFrame({name: self._series(table, name) for name in columns}, copy=False)
+            frame = frame.copy() if rows is None else frame
+            frame.attrs = _attrs(self.schema)
+            yield frame if self.labels else _as_codes(frame)
+
+    def _series(self, table: pa.Table, name: str) -> pd.Series:
+        dtype = self.dtypes.get(name)
+        if isinstance(dtype, pd.Index):
+            return to_series(table[name]).cat.set_categories(dtype)
+        return to_series(table[name], dtype)
+
+    def _survey(self, columns: list[str], rows: int) -> None:
+        open_types = (pa.types.is_integer, pa.types.is_boolean, pa.types.is_dictionary)
+        unsettled = [name for name in columns if any(test(self.schema.field(name).type) for test in open_types)]
+        found, long = dict.fromkeys(columns), set()
+        for table in self.tables(self.path, unsettled, rows) if unsettled else ():
+            for name, column in zip(unsettled, table.columns):
+                if pa.types.is_dictionary(column.type):
+                    levels = to_series(column).cat.categories
+                    found[name] = levels if found[name] is None else found[name].append(levels).unique()
+                else:
+                    found[name] = found[name] or gapped_dtype(column)
+                    if pa.types.is_integer(column.type) and is_long(column):
+                        long.add(name)
+        self.dtypes.update(found | {name: "Int64" for name in long if found[name]})
+
+
+def _as_codes(frame: pd.DataFrame) -> pd.DataFrame:
+    for name, dtype in frame.dtypes.items():
+        codes = value_labels(frame, name)
+        if codes and isinstance(dtype, pd.CategoricalDtype) and dtype.categories.isin(codes).all():
+            frame[name] = decode(frame[name], codes)
+    return frame
