@@ -13,7 +13,7 @@ def general(value: float, width: int = 9) -> str:
     whole = len(str(int(size))) if size >= 1 else 0
     text = f"{size:.{max(room - 1 - whole, 0)}f}"
     text = (text.rstrip("0").rstrip(".") if "." in text else text).lstrip("0")
-    if size < 10.0 ** (3 - room) or len(text.split(".")[0]) >= room:
+    if size < max(10.0 ** (3 - room), 1e-5) or len(text.split(".")[0]) >= room:
         text = f"{size:.{max(room - 6, 0)}e}"
     return "-" + text if value < 0 else text
 
@@ -25,6 +25,8 @@ def fixed(value: float, decimals: int) -> str:
 
 def count(value: float) -> str:
     """A count with thousands separators; weighted counts may have a fraction."""
+    if not math.isfinite(value):
+        return _special(value)
     return f"{value:,.0f}" if abs(value - round(value)) < 1e-6 or value > 1e6 else f"{value:,.2f}"
 
 

@@ -20,6 +20,7 @@ class Slot(NamedTuple):
     align: str
     numeric: bool  # a number or an interval in the body, perhaps with brackets and stars
     tail: str  # the bracket and stars that end a number; they hang to the right, so that digits line up
+    groups: bool  # it names columns that a lower header row divides, so it gets a rule beneath
     cell: Cell
 
     @property
@@ -35,11 +36,6 @@ class Slot(NamedTuple):
         """Whether the cell leaves room on its right for the longest tail in its column."""
         return self.numeric and self.span == 1 and self.align == "right"
 
-    @property
-    def groups(self) -> bool:
-        """Whether, in a header, the cell names a group of columns."""
-        return self.span > 1 and bool(self.text)
-
 
 class Line(NamedTuple):
     """A row whose slots cover every column."""
@@ -54,8 +50,10 @@ class Grid:
     def __init__(self, table: Table) -> None:
         self.columns = max((sum(cell.span for cell in row.cells) for row in (*table.header, *table.body)), default=0)
         self.stub = min(table.stub, self.columns)
-        self.header = [self._line(row, body=False) for row in table.header if self.columns]
-        self.body = [self._line(row, body=True) for row in table.body if self.columns]
+        self.header = [
+            self._line(row, below) for below, row in zip(range(len(table.header), 0, -1), table.header) if self.columns
+        ]
+        self.body = [self._line(row, 0) for row in table.body if self.columns]
         self.lines = self.header + self.body
         self.title = visible(table.title)
         self.facts = [(visible(name), visible(value)) for name, value in table.facts]
@@ -64,6 +62,11 @@ class Grid:
         for slot in self.slots():
             if slot.hangs:
                 self.tails[slot.column] = max(self.tails[slot.column], slot.tail, key=len)
+
+    @property
+    def facts_line(self) -> str:
+        """The facts as a note, which is where a journal puts them."""
+        return "; ".join(f"{name} = {value}" for name, value in self.facts)
 
     def slots(self) -> Iterator[Slot]:
         return (slot for line in self.lines for slot in line.slots)
@@ -77,13 +80,15 @@ class Grid:
                 widths[slot.column + place] += (lack + place) // slot.span
         return widths
 
-    def _line(self, row: Row, *, body: bool) -> Line:
-        slots, column = [], 0
+    def _line(self, row: Row, level: int) -> Line:
+        """`level` counts up from the body, which is 0."""
+        slots, column, body = [], 0, level == 0
         blanks = [Cell()] * (self.columns - sum(cell.span for cell in row.cells))
         for cell in (*row.cells, *blanks):
             text, in_stub = visible(cell.text), column < self.stub
             align = cell.align or ("left" if in_stub else "center" if cell.span > 1 and not body else "right")
             number = _NUMBER.fullmatch(text) if body and (cell.value is not None or not in_stub) else None
-            slots.append(Slot(text, column, cell.span, align, bool(number), number[1] if number else "", cell))
+            tail, groups = number[1] if number else "", level > 1 and cell.span > 1 and bool(text)
+            slots.append(Slot(text, column, cell.span, align, bool(number), tail, groups, cell))
             column += cell.span
         return Line(slots, row.rule)

@@ -9,7 +9,8 @@ from multilogit.display.table import Table
 _STYLE = """
 & { max-width: 100%; margin: 1em 0; overflow-x: auto; font-variant-numeric: lining-nums tabular-nums }
 & .ml-sheet { display: table }
-& .ml-title, & .ml-facts, & .ml-note { contain: inline-size; min-width: 18em; overflow-wrap: anywhere }
+& .ml-title, & .ml-facts, & .ml-note { contain: inline-size; min-width: 18em; max-width: 88vw;
+  overflow-wrap: anywhere }
 & .ml-title { font-weight: bold; margin-bottom: .4em }
 & .ml-facts { display: flex; flex-wrap: wrap; gap: .1em 1.5em; margin-bottom: .5em; font-size: .92em }
 & .ml-note { margin-top: .35em; font-size: .88em }
@@ -24,7 +25,8 @@ _STYLE = """
 & table .ml-left { text-align: left }
 & table .ml-center { text-align: center }
 & table .ml-bold { font-weight: bold }
-& table .ml-number { white-space: nowrap }
+& table .ml-whole { white-space: nowrap }
+& table .ml-long { min-width: 12em }
 & .ml-group { display: block; padding-bottom: .18em; border-bottom: 1px solid }
 & .ml-tail { display: inline-block; text-align: left }
 """.replace("&", ".ml-table.ml-table")
@@ -74,11 +76,12 @@ def _row(grid: Grid, line: Line, *, header: bool) -> str:
 
 def _cell(grid: Grid, slot: Slot, *, header: bool) -> str:
     content = escape(slot.text)
-    if header and slot.groups:
+    if slot.groups:
         content = f'<span class="ml-group">{content}</span>'
     elif slot.hangs and (tail := grid.tails[slot.column]):
         content = f'{escape(slot.head)}<span class="ml-tail" style="min-width:{len(tail)}ch">{slot.tail}</span>'
-    kinds = {slot.align: slot.align != "right", "bold": slot.cell.bold, "number": slot.numeric}
+    kinds = {slot.align: slot.align != "right", "bold": slot.cell.bold}
+    kinds["whole" if slot.numeric or len(slot.text) <= 24 else "long"] = bool(slot.text)
     scope = ("col" if header else "row" if slot.column < grid.stub else "") if slot.text else ""
     attributes = {
         "scope": scope,

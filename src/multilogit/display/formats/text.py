@@ -28,7 +28,7 @@ def file(table: Table) -> bytes:
 def pad(text: str, room: int, align: str) -> str:
     """Fill `room` terminal columns."""
     spare = room - width(text)
-    before = {"left": 0, "center": spare // 2, "right": spare}[align]
+    before = {"left": 0, "center": (spare + 1) // 2, "right": spare}[align]
     return " " * before + text + " " * (spare - before)
 
 
@@ -52,7 +52,7 @@ def _ruled(grid: Grid) -> list[str]:
         if grid.stub == 1:
             widths[0] = max(widths[0], STUB)
         gaps = ["", *(BAR if column == grid.stub else " " * gap for column in range(1, grid.columns))]
-        if sum(widths) + sum(map(len, gaps)) <= PAGE + 2:
+        if sum(widths) + sum(map(len, gaps)) <= PAGE + 1:
             break
     rule = "".join(("-+-" if gap == BAR else "-" * len(gap)) + "-" * room for gap, room in zip(gaps, widths))
     lines = [edge := "-" * len(rule)]

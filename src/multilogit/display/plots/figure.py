@@ -1,0 +1,58 @@
+"""A figure that stands outside pyplot, and the ways to show and save one."""
+
+import io
+import math
+import os
+from typing import Any, cast
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from multilogit.atomic import replacing
+from multilogit.display.table import suffix
+
+DPI = 300
+_MOST_PIXELS, _LONGEST_SIDE = 12e6, 30_000
+
+
+class Plot(Figure):
+    """A figure that shows itself in Jupyter and from a script, although pyplot did not make it."""
+
+    def show(self, warn: bool = True) -> None:
+        """Open the figure in a window; in a script, wait until the window is closed."""
+        from matplotlib import pyplot
+
+        if self.canvas.manager is None or not pyplot.fignum_exists(self.canvas.manager.num):
+            pyplot.figure(FigureClass=cast(Any, lambda *args, **options: self))
+        pyplot.show()
+        if not pyplot.isinteractive():
+            pyplot.close(self)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(stream := io.BytesIO(), format="png", dpi=_dpi(self, 100))
+        return stream.getvalue()
+
+
+def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
+    """Write the figure in the format that the suffix names, such as .png, .pdf or .svg."""
+    # PGF is left out because it would pass labels to LaTeX as markup.
+    kinds = [f".{kind}" for kind in figure.canvas.get_supported_filetypes() if kind != "pgf"]
+    kind = suffix(path, kinds, "plot")[1:]
+    # Publishers refuse the Type 3 fonts that are matplotlib's default.
+    with replacing(path) as scratch, matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+        figure.savefig(scratch, format=kind, dpi=_dpi(figure, DPI))
+
+
+def figure_svg(figure: Figure) -> str:
+    """An <svg> element to put in an HTML page. Its text can be searched and copied."""
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(stream := io.StringIO(), format="svg", metadata=metadata)
+    svg = stream.getvalue()
+    return svg[svg.index("<svg") :]
+
+
+def _dpi(figure: Figure, wanted: float) -> float:
+    """Lower the resolution of a very large figure, which would not fit in memory."""
+    across, down = figure.get_size_inches()
+    return min(wanted, math.sqrt(_MOST_PIXELS / (across * down)), _LONGEST_SIDE / max(across, down))
