@@ -11,17 +11,15 @@ from typing import Any
 import pandas as pd
 
 from multilogit.data.readers.arrow import from_arrow
-from multilogit.data.readers.contents import Contents, Options, as_texts
+from multilogit.data.readers.contents import COMPRESSED, TEXT, Contents, Options, as_texts
 from multilogit.errors import DataError, MultilogitError, OptionError, listing, unknown
 
 __all__ = ["SUFFIXES", "batches", "column_names", "from_arrow", "read"]
 
-_TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat")
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _CELL_OPTIONS = ("missing", "text", "decimal", "dates")
 # Module: (suffixes, the options that apply besides `labels`).
 _FORMATS = {
-    "delimited": (_TEXT + _COMPRESSED, (*_CELL_OPTIONS, "delimiter", "encoding")),
+    "delimited": (TEXT + COMPRESSED, (*_CELL_OPTIONS, "delimiter", "encoding")),
     "excel": ((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (*_CELL_OPTIONS, "sheet")),
     "stata": ((".dta",), ()),
     "readstat": ((".sav", ".zsav", ".sas7bdat", ".xpt"), ("encoding",)),

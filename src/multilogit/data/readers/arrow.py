@@ -93,11 +93,23 @@ def contents(path: Path, options: Options) -> Contents:
     if path.suffix.lower() in (".parquet", ".pq"):
         import pyarrow.parquet as pq
 
-        schema = pq.read_schema(path)
-        return Contents(_data_names(schema), _Frames(path, schema, _parquet, options.labels))
+        with pq.ParquetFile(path) as file:
+            schema = file.schema_arrow
+            settled = dict.fromkeys(_complete_integers(schema, file.metadata))
+        return Contents(_data_names(schema), _Frames(path, schema, _parquet, options.labels, settled))
     with pa.OSFile(str(path)) as stream:
         schema = _ipc_reader(stream).schema
     return Contents(_data_names(schema), _Frames(path, schema, _ipc, options.labels))
+
+
+def _complete_integers(schema: pa.Schema, metadata: Any) -> Iterator[str]:
+    """The integer columns in which the footer counts no nulls. They need no pass to settle their type."""
+    integers = {column.name for column in schema if pa.types.is_integer(column.type)}
+    for position in range(metadata.num_columns):
+        if (name := metadata.schema.column(position).path) in integers:
+            counts = (metadata.row_group(group).column(position).statistics for group in range(metadata.num_row_groups))
+            if all(count is not None and count.null_count == 0 for count in counts):
+                yield name
 
 
 def _parquet(path: Path, columns: list[str], rows: int | None) -> Iterator[pa.Table]:

@@ -8,6 +8,9 @@ import pandas as pd
 
 from multilogit.errors import OptionError, choose
 
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat")
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+
 
 @dataclass(frozen=True)
 class Options:

@@ -1,12 +1,160 @@
-"""Delimited text."""
+"""Delimited text. Arrow parses a regular file; one with ragged or empty rows goes row by row, to the same result."""
 
+import codecs
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from multilogit.data.readers.cells import QUOTED_NA, Markers
 from multilogit.data.readers.contents import Contents, Options
+from multilogit.data.readers.grid import TOTAL, Grid, Irregular, Row, Typed
+from multilogit.data.readers.kinds import Context
+from multilogit.data.readers.numerals import evident_mark
+from multilogit.data.readers.textfile import delimiter_of, encoding_of, lines, open_bytes, split
+
+_HEAD_CHARACTERS = 2**16
+_HEAD_LINES = 60
+_QUOTED_NA = re.compile(r'(?<!")"NA"(?!")')
 
 
 def contents(path: Path, options: Options) -> Contents:
-    frame = pd.read_csv(path, keep_default_na=False, na_values=[""], float_precision="round_trip")
-    return Contents(list(frame.columns), lambda columns, rows: iter([frame[columns]]))
+    file = _File(path, options)
+    quick = [partial(file.parse, numbers=True), partial(file.parse, numbers=False)] if file.suits_arrow else []
+    return Contents([name for name, _ in file.grid.columns()], Typed([*quick, file.grid.tables], file.context))
+
+
+class _File:
+    """What the first lines say of a file, and its parsing by Arrow."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        self.path, self.options = path, options
+        self.encoding = options.encoding or encoding_of(path)
+        head, whole = self._head()
+        self.delimiter = options.delimiter or delimiter_of("".join(head[:_HEAD_LINES]), path)
+        self.grid = grid = Grid(path.name, "line", self._rows, list(split(head, self.delimiter, path.name, whole)))
+        self.body = "".join(head[grid.header_line :])
+        if self._has_row_names():
+            grid.header.insert(0, "")
+        self.positions = dict(grid.columns())
+        mark = options.decimal or evident_mark(set(chain.from_iterable(grid.sample)))
+        self.context = Context(options, grid.where, mark, self.delimiter, self._quoted())
+        self.markers = Markers(options.missing, mark)
+        padded = self.delimiter == " " or f'{self.delimiter} "' in self.body
+        self.suits_arrow = not whole and not padded and bool(grid.sample) and len(grid.sample[0]) == len(grid.header)
+
+    def _head(self) -> tuple[list[str], bool]:
+        """The first lines, and whether they are all."""
+        head, size = [], 0
+        with closing(lines(self.path, self.encoding)) as text:
+            for line in text:
+                head.append(line)
+                size += len(line)
+                if size > _HEAD_CHARACTERS and len(head) > _HEAD_LINES:
+                    return head, False
+        return head, True
+
+    def _rows(self) -> Iterator[Row]:
+        text: Iterator[str] = lines(self.path, self.encoding)
+        if self.options.missing is None:
+            text = (_QUOTED_NA.sub(f'"{QUOTED_NA}"', line) if '"NA"' in line else line for line in text)
+        return split(text, self.delimiter, self.path.name)
+
+    def _has_row_names(self) -> bool:
+        """R's write.table starts each row with a quoted name, for which the header has no field."""
+        rows, width = self.grid.sample, len(self.grid.header)
+        longer = all(len(cells) == width + 1 for cells in rows) and any(cells[-1].strip() for cells in rows)
+        return longer and self.body.startswith('"') and len({cells[0] for cells in rows}) == len(rows)
+
+    def _quoted(self) -> frozenset[str]:
+        """The columns whose values are in quotes, NA aside. One that starts with no value follows the others."""
+        quoted = {found.replace('""', '"') for found in re.findall(r'"((?:[^"]|"")*)"', self.body)}
+        if not quoted:
+            return frozenset()
+        values = {name: set(self.grid.sampled(position)) - {"", "NA"} for name, position in self.positions.items()}
+        return frozenset(name for name in values if values[name] <= quoted)
+
+    @cached_property
+    def _has_quoted_na(self) -> bool:
+        return any('"NA"' in line for line in lines(self.path, self.encoding))
+
+    @cached_property
+    def _fullest(self) -> int:
+        """The position of the column with the fewest gaps in the first rows."""
+        gap = set(self.markers.words).__contains__
+        return min(self.positions.values(), key=lambda position: sum(map(gap, self.grid.sampled(position))))
+
+    def _type(self, name: str) -> pa.DataType:
+        """The type that a column's first cells suggest. Arrow refuses the file if a later one disagrees."""
+        mark = self.context.usual_mark
+        cells = {cell.strip() for cell in self.grid.sampled(self.positions[name])}.difference(self.markers.words)
+        if cells and not self.markers.numbers and name not in (self.options.text or ()):
+            if all(map(re.compile(r"-?[0-9]+").fullmatch, cells)):
+                return pa.int64()
+            if mark and all(map(re.compile(rf"-?([0-9]*[{mark}]?[0-9]*([eE][-+]?[0-9]+)?|[iI]nf)").fullmatch, cells)):
+                return pa.float64()
+        return pa.large_string()
+
+    def parse(self, columns: list[str], whole: bool, numbers: bool) -> Iterator[pa.Table]:
+        """These columns in blocks: all as cells, or with plain numbers parsed. Raises Irregular."""
+        from pyarrow import csv
+
+        fields = [str(position) for position in range(len(self.grid.header))]
+        chosen = [fields[self.positions[name]] for name in columns]
+        # The outer columns reveal totals and open quotes, and the fullest one empty rows, whichever are wanted.
+        types = dict.fromkeys((fields[0], fields[-1], fields[self._fullest]), pa.large_string())
+        types |= {field: self._type(name) if numbers else pa.large_string() for field, name in zip(chosen, columns)}
+        encoding = "utf8" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
+        settings = {
+            "read_options": csv.ReadOptions(skip_rows=self.grid.header_line, column_names=fields, encoding=encoding),
+            "parse_options": csv.ParseOptions(delimiter=self.delimiter, newlines_in_values='"' in self.body),
+            "convert_options": csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=list(self.markers.words),
+                decimal_point=self.context.usual_mark or ".",
+            ),
+        }
+        try:
+            with open_bytes(self.path) as stream:
+                tables = (
+                    [csv.read_csv(stream, **settings)] if whole else map(pa.table, csv.open_csv(stream, **settings))
+                )
+                for table in tables:
+                    wanted = table.select(chosen).rename_columns(columns)
+                    if _is_irregular(table) or self._hides_quotes(wanted):
+                        raise Irregular
+                    yield wanted
+        except pa.ArrowInvalid as error:
+            raise Irregular from error
+
+    def _hides_quotes(self, table: pa.Table) -> bool:
+        """Whether "NA" has to be told from NA, which Arrow's cells no longer show."""
+        texts = (column for column in table.columns if pa.types.is_large_string(column.type))
+        if self.options.missing is not None or not self.context.quoted:
+            return False
+        return any(pc.any(pc.equal(column, "NA")).as_py() for column in texts) and self._has_quoted_na
+
+
+def _is_irregular(table: pa.Table) -> bool:
+    """Whether a block, whose first columns are the file's first and last, may hold something other than cases."""
+    if not table.num_rows:
+        return False
+    first, last = table.column(0), table.column(min(1, table.num_columns - 1))
+    if TOTAL.fullmatch(str(first[-1].as_py())):
+        return True
+    if pa.types.is_large_string(last.type) and any(pc.any(pc.match_substring(last, end)).as_py() for end in "\n\r"):
+        return True
+    for position in range(table.num_columns):
+        column = table.column(position)
+        textual = pa.types.is_large_string(column.type)
+        blank = pc.equal(pc.ascii_trim_whitespace(column), "") if textual else column.is_null()
+        if not pc.any(blank).as_py():
+            return False
+        table = table.filter(blank)
+    return True

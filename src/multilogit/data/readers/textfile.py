@@ -1,0 +1,110 @@
+"""A text file, compressed or not, as bytes and as rows."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from multilogit.data.readers.contents import COMPRESSED, TEXT
+from multilogit.data.readers.grid import Row, filled
+from multilogit.errors import DataError, listing
+
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_BLOCK = 2**16
+_SEARCHED_BLOCKS = 1024  # The encoding is judged from the first 64 MB.
+_NOT_TEXT = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\x1f\x8b|PAR1\x15|ARROW1\0|<stata_dta>|\$FL[23]@|%PDF-")
+_LAST_LINE = "\ue001"
+
+
+def open_bytes(path: Path) -> Any:
+    """The file's bytes after decompression. Arrow's own streams are read without Python's lock."""
+    suffix = path.suffix.lower()
+    inner = Path(path.stem).suffix.lower()
+    if suffix in COMPRESSED and inner in (".dta", ".sav", ".xpt", ".sas7bdat", ".xlsx", ".parquet", ".tar"):
+        raise DataError(f"Only text is read from a compressed file. Unpack {path.name} first.")
+    if suffix == ".xz":
+        import lzma
+
+        return lzma.open(path)
+    if suffix == ".zip":
+        import zipfile
+
+        with zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+            texts = [name for name in names if name.lower().endswith(TEXT)]
+            if len(texts) != 1:
+                raise DataError(f"{path.name} must hold one text file, but holds: {listing(names)}. Unpack it first.")
+            return archive.open(texts[0])
+    return pa.input_stream(str(path), compression=_CODECS.get(suffix))
+
+
+def encoding_of(path: Path) -> str:
+    """The encoding, judged from the first stretch that is not plain ASCII."""
+    with open_bytes(path) as stream:
+        for number in range(_SEARCHED_BLOCKS):
+            block = stream.read(_BLOCK)
+            if not number and _NOT_TEXT.match(block):
+                raise DataError(f"{path.name} is not a text file. Give it the extension of its real format.")
+            if not block or not block.isascii() or b"\0" in block:
+                break
+        if block.isascii() and b"\0" not in block:
+            return "utf-8"
+        # End on a whole character, after an even number of bytes.
+        while not block[-2:].isascii() and len(block) < 2 * _BLOCK and (more := stream.read(2)):
+            block += more
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(block, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=10).best()
+    if match is None:
+        raise UnicodeError("it is not UTF-8, UTF-16 or Windows-1252")
+    return match.encoding
+
+
+def lines(path: Path, encoding: str) -> Iterator[str]:
+    """The lines with their ends, and without a byte-order mark."""
+    with io.TextIOWrapper(open_bytes(path), encoding=encoding, newline="") as stream:
+        yield stream.readline().lstrip("\ufeff")
+        yield from stream
+
+
+def delimiter_of(sample: str, path: Path) -> str:
+    """The separator of the fields in these lines."""
+    present = [mark for mark in ",;\t|" if mark in sample]
+    if ".csv" not in path.name.lower() and not set(present) - {","} and " " in sample:
+        present.append(" ")
+    if len(present) < 2:
+        return present[0] if present else ","
+    from clevercsv import Detector
+
+    dialect = Detector().detect(sample, delimiters=present)
+    return dialect.delimiter if dialect and dialect.delimiter else present[0]
+
+
+def split(text: Iterable[str], delimiter: str, file: str, whole: bool = True) -> Iterator[Row]:
+    """The rows that are not empty, each with the line on which it ends. A sample (not `whole`) may stop mid-row."""
+    return filled(_split(text, delimiter, file, whole))
+
+
+def _split(text: Iterable[str], delimiter: str, file: str, whole: bool) -> Iterator[Row]:
+    # A quote that is never closed swallows the extra line.
+    reader = csv.reader(chain(text, [_LAST_LINE]), delimiter=delimiter, skipinitialspace=True)
+    line = 0
+    try:
+        for cells in reader:
+            if cells and cells[-1].endswith(_LAST_LINE):
+                if cells == [_LAST_LINE] or not whole:
+                    return
+                break
+            line = reader.line_num
+            yield line, cells
+    except csv.Error:
+        pass
+    raise DataError(
+        f"Line {line + 1} of {file} opens a quote that is not closed within {csv.field_size_limit():,} characters. "
+        "The file may be truncated; if not, close or remove the quote."
+    )
