@@ -1,11 +1,12 @@
 """The data sets that come with the package."""
 
 import json
-from importlib.resources import files
+from importlib.resources import as_file, files
 
 import pandas as pd
 
 from multilogit.data.labels import label
+from multilogit.data.readers import read
 from multilogit.errors import choose
 
 
@@ -30,8 +31,8 @@ def example(name: str) -> pd.DataFrame:
     codebooks = json.loads((folder / "codebooks.json").read_text(encoding="utf-8"))
     choose("example", name, codebooks)
     codebook = codebooks[name]
-    with (folder / f"{name}.csv").open("rb") as stream:
-        data = pd.read_csv(stream, float_precision="round_trip")
+    with as_file(folder / f"{name}.csv") as path:
+        data = read(path)
     values = {column: {code: text for text, code in codes.items()} for column, codes in codebook["codes"].items()}
     data.attrs["source"] = codebook["source"]
     return label(data, values, codebook["labels"])

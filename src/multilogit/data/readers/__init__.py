@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from multilogit.data.readers.arrow import from_arrow
-from multilogit.data.readers.contents import COMPRESSED, TEXT, Contents, Options, as_texts
+from multilogit.data.readers.contents import COMPRESSED, TEXT, Contents, Options, as_texts, spelt
 from multilogit.errors import DataError, MultilogitError, OptionError, listing, unknown
 
 __all__ = ["SUFFIXES", "batches", "column_names", "from_arrow", "read"]
@@ -102,7 +102,7 @@ def _check_names(chosen: list[str], names: list[str], file: str) -> None:
             raise DataError(unknown("variable", name, names, f"in {file}"))
         if len(places[name]) > 1:
             raise DataError(
-                f"{file} has a duplicate column name: '{name}' heads columns {listing(places[name])}. Rename all but one."
+                f"{file} has a duplicate column name: '{name}' heads columns {listing(places[name])}. Rename one."
             )
 
 
@@ -152,7 +152,7 @@ def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
         raise DataError(f"Cannot open {path}: {error.strerror or error}.") from error
     except UnicodeError as error:
         raise DataError(
-            f"Cannot decode the text in {path} ({error}). Name its encoding, as in encoding='cp1252' (--encoding cp1252)."
+            f"Cannot decode the text in {path} ({error}). Name its encoding, as in {spelt('encoding', 'cp1252')}."
         ) from error
     except Exception as error:
         raise DataError(

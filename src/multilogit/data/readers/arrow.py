@@ -46,6 +46,11 @@ def to_series(column: pa.Array | pa.ChunkedArray, dtype: Any = None) -> pd.Serie
     return column.to_pandas(date_as_object=False)
 
 
+def writable(frame: pd.DataFrame) -> pd.DataFrame:
+    """A frame that its user can change, in place of one that shares Arrow's read-only memory."""
+    return pd.DataFrame({name: column.copy() for name, column in frame.items()}, copy=False)
+
+
 def gapped_dtype(column: pa.Array | pa.ChunkedArray) -> str | None:
     """The dtype for integers or booleans with nulls, which NumPy's own cannot hold. Long IDs keep every digit."""
     if column.null_count and pa.types.is_boolean(column.type):
@@ -160,9 +165,8 @@ class _Frames:
             self._survey([name for name in columns if name not in self.dtypes], rows)
             tables = rebatched(tables, rows)
         for table in tables:
-            # Frames from `read` are the user's to change, so they may not share Arrow's read-only memory.
             frame = pd.DataFrame({name: self._series(table, name) for name in columns}, copy=False)
-            frame = frame.copy() if rows is None else frame
+            frame = writable(frame) if rows is None else frame
             frame.attrs = _attrs(self.schema)
             yield frame if self.labels else _as_codes(frame)
 
@@ -175,7 +179,8 @@ class _Frames:
     def _survey(self, columns: list[str], rows: int) -> None:
         open_types = (pa.types.is_integer, pa.types.is_boolean, pa.types.is_dictionary)
         unsettled = [name for name in columns if any(test(self.schema.field(name).type) for test in open_types)]
-        found, long = dict.fromkeys(columns), set()
+        found: dict[str, Any] = dict.fromkeys(columns)
+        long = set()
         for table in self.tables(self.path, unsettled, rows) if unsettled else ():
             for name, column in zip(unsettled, table.columns):
                 if pa.types.is_dictionary(column.type):

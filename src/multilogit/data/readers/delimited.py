@@ -1,6 +1,5 @@
 """Delimited text. Arrow parses a regular file; one with ragged or empty rows goes row by row, to the same result."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from contextlib import closing
@@ -16,7 +15,7 @@ from multilogit.data.readers.contents import Contents, Options
 from multilogit.data.readers.grid import TOTAL, Grid, Irregular, Row, Typed
 from multilogit.data.readers.kinds import Context
 from multilogit.data.readers.numerals import evident_mark
-from multilogit.data.readers.textfile import delimiter_of, encoding_of, lines, open_bytes, split
+from multilogit.data.readers.textfile import chunks, delimiter_of, encoding_of, lines, split
 
 _HEAD_CHARACTERS = 2**16
 _HEAD_LINES = 60
@@ -60,10 +59,11 @@ class _File:
         return head, True
 
     def _rows(self) -> Iterator[Row]:
-        text: Iterator[str] = lines(self.path, self.encoding)
-        if self.options.missing is None:
-            text = (_QUOTED_NA.sub(f'"{QUOTED_NA}"', line) if '"NA"' in line else line for line in text)
-        return split(text, self.delimiter, self.path.name)
+        return split(map(self._marked, lines(self.path, self.encoding)), self.delimiter, self.path.name)
+
+    def _marked(self, text: str) -> str:
+        """Keep "NA" apart from NA, which parsers do not."""
+        return _QUOTED_NA.sub(f'"{QUOTED_NA}"', text) if '"NA"' in text and self.options.missing is None else text
 
     def _has_row_names(self) -> bool:
         """R's write.table starts each row with a quoted name, for which the header has no field."""
@@ -78,10 +78,6 @@ class _File:
             return frozenset()
         values = {name: set(self.grid.sampled(position)) - {"", "NA"} for name, position in self.positions.items()}
         return frozenset(name for name in values if values[name] <= quoted)
-
-    @cached_property
-    def _has_quoted_na(self) -> bool:
-        return any('"NA"' in line for line in lines(self.path, self.encoding))
 
     @cached_property
     def _fullest(self) -> int:
@@ -100,55 +96,47 @@ class _File:
                 return pa.float64()
         return pa.large_string()
 
-    def parse(self, columns: list[str], whole: bool, numbers: bool) -> Iterator[pa.Table]:
+    def parse(self, columns: list[str], numbers: bool) -> Iterator[pa.Table]:
         """These columns in blocks: all as cells, or with plain numbers parsed. Raises Irregular."""
         from pyarrow import csv
 
         fields = [str(position) for position in range(len(self.grid.header))]
         chosen = [fields[self.positions[name]] for name in columns]
-        # The outer columns reveal totals and open quotes, and the fullest one empty rows, whichever are wanted.
-        types = dict.fromkeys((fields[0], fields[-1], fields[self._fullest]), pa.large_string())
+        # Whichever columns are wanted, the first reveals totals and the fullest empty rows.
+        types = dict.fromkeys((fields[0], fields[self._fullest]), pa.large_string())
         types |= {field: self._type(name) if numbers else pa.large_string() for field, name in zip(chosen, columns)}
-        encoding = "utf8" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
-        settings = {
-            "read_options": csv.ReadOptions(skip_rows=self.grid.header_line, column_names=fields, encoding=encoding),
-            "parse_options": csv.ParseOptions(delimiter=self.delimiter, newlines_in_values='"' in self.body),
-            "convert_options": csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=list(self.markers.words),
-                decimal_point=self.context.usual_mark or ".",
-            ),
-        }
-        try:
-            with open_bytes(self.path) as stream:
-                tables = (
-                    [csv.read_csv(stream, **settings)] if whole else map(pa.table, csv.open_csv(stream, **settings))
-                )
-                for table in tables:
-                    wanted = table.select(chosen).rename_columns(columns)
-                    if _is_irregular(table) or self._hides_quotes(wanted):
-                        raise Irregular
-                    yield wanted
-        except pa.ArrowInvalid as error:
-            raise Irregular from error
+        converting = csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=list(self.markers.words),
+            decimal_point=self.context.usual_mark or ".",
+        )
+        for number, chunk in enumerate(filter(None, chunks(self.path, self.encoding))):
+            quotes = b'"' in chunk
+            text = self._marked(chunk.decode()).encode() if quotes and b'"NA"' in chunk else chunk
+            reading = csv.ReadOptions(skip_rows=0 if number else self.grid.header_line, column_names=fields)
+            parsing = csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quotes)
+            try:
+                table = csv.read_csv(_native(text), reading, parsing, converting)
+            except pa.ArrowInvalid as error:
+                raise Irregular from error
+            if _is_irregular(table):
+                raise Irregular
+            yield table.select(chosen).rename_columns(columns)
 
-    def _hides_quotes(self, table: pa.Table) -> bool:
-        """Whether "NA" has to be told from NA, which Arrow's cells no longer show."""
-        texts = (column for column in table.columns if pa.types.is_large_string(column.type))
-        if self.options.missing is not None or not self.context.quoted:
-            return False
-        return any(pc.any(pc.equal(column, "NA")).as_py() for column in texts) and self._has_quoted_na
+
+def _native(text: bytes) -> pa.BufferReader:
+    """A copy that Arrow owns. Its threads can hang or abort the interpreter at exit if they hold a Python object."""
+    buffer = pa.allocate_buffer(len(text))
+    memoryview(buffer).cast("B")[:] = text
+    return pa.BufferReader(buffer)
 
 
 def _is_irregular(table: pa.Table) -> bool:
-    """Whether a block, whose first columns are the file's first and last, may hold something other than cases."""
+    """Whether a block, which starts with the file's first column, may hold totals or an empty row."""
     if not table.num_rows:
         return False
-    first, last = table.column(0), table.column(min(1, table.num_columns - 1))
-    if TOTAL.fullmatch(str(first[-1].as_py())):
-        return True
-    if pa.types.is_large_string(last.type) and any(pc.any(pc.match_substring(last, end)).as_py() for end in "\n\r"):
+    if TOTAL.fullmatch(str(table.column(0)[-1].as_py())):
         return True
     for position in range(table.num_columns):
         column = table.column(position)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +22,18 @@ def contents(path: Path, options: Options) -> Contents:
     # From a stream the format is told by the content, whatever the extension's case.
     with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
         names = _sheet_names(book, options.sheet, path.name)
-        tables = (sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height > 1 and sheet.width > 1)
-        sheet = next(tables, None) or book.get_sheet_by_name(names[0])
+        merges = path.suffix.lower() != ".ods"  # calamine knows no merged cells there.
+        load = partial(book.get_sheet_by_name, load_merged_cells=merges)
+        tables = (sheet for sheet in map(load, names) if sheet.height > 1 and sheet.width > 1)
+        sheet = next(tables, None) or load(names[0])
+    merged = sheet.merged_cell_ranges if merges else []
     head = sheet.to_python(skip_empty_area=False, nrows=_HEAD_ROWS)
     # Only numbers typed as text depend on a decimal mark.
     mark = options.decimal or evident_mark(cell for row in head for cell in row if isinstance(cell, str))
 
     def rows(values: list[list[Any]] | None = None) -> Iterator[Row]:
         values = sheet.to_python(skip_empty_area=False) if values is None else values
+        _fill_down(values, merged)
         return filled((line, [_written(value, mark or ".") for value in row]) for line, row in enumerate(values, 1))
 
     grid = Grid(f"sheet '{sheet.name}' in {path.name}", "row", rows, list(rows(head)))
@@ -46,6 +51,14 @@ def _sheet_names(book: Any, chosen: str | int | None, file: str) -> list[str]:
     if str(chosen).isdecimal() and 1 <= int(chosen) <= len(names):
         return [names[int(chosen) - 1]]
     raise DataError(unknown("sheet", chosen, names, f"in {file}"))
+
+
+def _fill_down(values: list[list[Any]], merged: list[Any]) -> None:
+    """A cell that is merged over several rows holds for each of them, but is stored in the first alone."""
+    for (top, left), (bottom, right) in merged:
+        for row in values[top + 1 : bottom + 1] if left == right else ():
+            if left < len(row):
+                row[left] = values[top][left]
 
 
 def _written(value: Any, mark: str) -> str:

@@ -9,14 +9,14 @@ from itertools import islice
 import pandas as pd
 import pyarrow as pa
 
-from multilogit.data.readers.arrow import rebatched, to_series
+from multilogit.data.readers.arrow import rebatched, to_series, writable
 from multilogit.data.readers.cells import Kind, Markers, Tally
 from multilogit.data.readers.kinds import Column, Context, cell_error
 from multilogit.data.readers.numerals import NUMBER
 from multilogit.errors import DataError
 
 Row = tuple[int, list[str]]  # The number of a line in the file, and its cells.
-Tables = Callable[[list[str], bool], Iterator[pa.Table]]  # Takes the columns, and whether all rows will be kept.
+Tables = Callable[[list[str]], Iterator[pa.Table]]
 
 TOTAL = re.compile(r"\s*(?:grand )?totals?:?\s*", re.IGNORECASE)
 _BLOCK_CELLS = 500_000
@@ -45,7 +45,7 @@ class Grid:
         self.header = [unicodedata.normalize("NFC", cell).strip().lstrip("\ufeff") for cell in header]
         if all(_is_number(cell) for cell in self.header if cell):
             raise DataError(
-                f"There is no header in {file}: {unit} {self.header_line} holds only numbers. Add a row of column names."
+                f"There is no header in {file}: {unit} {self.header_line} holds only numbers. Add the column names."
             )
 
     def sampled(self, position: int) -> list[str]:
@@ -64,7 +64,7 @@ class Grid:
         line, _ = next(islice(self._rows(), self._skipped + row, None))
         return f"data row {row + 1} ({self.unit} {line} of {self.file})"
 
-    def tables(self, columns: list[str], whole: bool) -> Iterator[pa.Table]:
+    def tables(self, columns: list[str]) -> Iterator[pa.Table]:
         """The cells of these columns, in blocks."""
         positions = dict(self.columns())
         rows, size = self._checked(max(positions.values()) + 1), max(_BLOCK_CELLS // len(self.header), 1)
@@ -135,13 +135,12 @@ class Typed:
     def __call__(self, columns: list[str], rows: int | None) -> Iterator[pd.DataFrame]:
         if rows is None:
             _, kinds, kept = self._survey(columns, keep=True)
-            # The copy makes columns that Arrow shares writable.
-            yield self._frame(kept[0], kinds, 0).copy()
+            yield writable(self._frame(kept[0], kinds, 0))
             return
         if tuple(columns) not in self.plans:
             self.plans[tuple(columns)] = self._survey(columns, keep=False)[:2]
         parser, kinds = self.plans[tuple(columns)]
-        for number, table in enumerate(rebatched(parser(columns, False), rows)):
+        for number, table in enumerate(rebatched(parser(columns), rows)):
             yield self._frame(table, kinds, number * rows)
 
     def _survey(self, columns: list[str], keep: bool) -> tuple[Tables, dict[str, Kind], list[pa.Table]]:
@@ -149,8 +148,8 @@ class Typed:
         for parser in self.parsers:
             tallies = {name: Tally(markers) for name in columns}
             try:
-                kept = [pa.concat_tables(parser(columns, True))] if keep else []
-                for table in kept or rebatched(parser(columns, False), max(4 * _BLOCK_CELLS // len(columns), 1)):
+                kept = [pa.concat_tables(parser(columns))] if keep else []
+                for table in kept or rebatched(parser(columns), max(4 * _BLOCK_CELLS // len(columns), 1)):
                     for name, tally in tallies.items():
                         tally.add(table[name])
             except Irregular:

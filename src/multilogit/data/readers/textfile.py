@@ -1,9 +1,10 @@
 """A text file, compressed or not, as bytes and as rows."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,19 @@ from typing import Any
 import pyarrow as pa
 
 from multilogit.data.readers.contents import COMPRESSED, TEXT
-from multilogit.data.readers.grid import Row, filled
+from multilogit.data.readers.grid import Irregular, Row, filled
 from multilogit.errors import DataError, listing
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _BLOCK = 2**16
+_CHUNK = 2**23
 _SEARCHED_BLOCKS = 1024  # The encoding is judged from the first 64 MB.
 _NOT_TEXT = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\x1f\x8b|PAR1\x15|ARROW1\0|<stata_dta>|\$FL[23]@|%PDF-")
 _LAST_LINE = "\ue001"
 
 
 def open_bytes(path: Path) -> Any:
-    """The file's bytes after decompression. Arrow's own streams are read without Python's lock."""
+    """The file's bytes after decompression."""
     suffix = path.suffix.lower()
     inner = Path(path.stem).suffix.lower()
     if suffix in COMPRESSED and inner in (".dta", ".sav", ".xpt", ".sas7bdat", ".xlsx", ".parquet", ".tar"):
@@ -59,17 +61,47 @@ def encoding_of(path: Path) -> str:
             block += more
     from charset_normalizer import from_bytes
 
-    match = from_bytes(block, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=10).best()
-    if match is None:
+    matches = from_bytes(block, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=10)
+    if not matches:
         raise UnicodeError("it is not UTF-8, UTF-16 or Windows-1252")
-    return match.encoding
+    # A short sample can score better as cp1252, but text that is valid UTF-8 is hardly ever anything else.
+    return min(matches, key=lambda match: ("\0" in str(match)[:2], match.encoding != "utf_8")).encoding
 
 
-def lines(path: Path, encoding: str) -> Iterator[str]:
+def lines(path: Path, encoding: str) -> Generator[str, None, None]:
     """The lines with their ends, and without a byte-order mark."""
     with io.TextIOWrapper(open_bytes(path), encoding=encoding, newline="") as stream:
         yield stream.readline().lstrip("\ufeff")
         yield from stream
+
+
+def chunks(path: Path, encoding: str) -> Iterator[bytes]:
+    """The text as UTF-8, a few megabytes of whole rows at a time. Raises Irregular if quotes do not pair up."""
+    with open_bytes(path) as stream:
+        blocks: Iterator[bytes] = iter(lambda: stream.read(_CHUNK), b"")
+        if codecs.lookup(encoding).name != "utf-8":
+            blocks = map(str.encode, codecs.iterdecode(blocks, encoding))
+        held = b""
+        for block in chain(blocks, [b"\n"]):
+            text = held + block
+            end = _last_row_end(text)
+            held = text[end:]
+            if len(held) > _CHUNK:
+                break
+            yield text[:end]
+    if held:
+        raise Irregular
+
+
+def _last_row_end(text: bytes) -> int:
+    """The position after the last line break that is outside quotes."""
+    mark = b"\n" if b"\n" in text else b"\r"
+    end = text.rfind(mark) + 1
+    inside = b'"' in text and text.count(b'"', 0, end) % 2
+    while inside:
+        start = text.rfind(mark, 0, text.rfind(b'"', 0, end)) + 1
+        inside, end = not text.count(b'"', start, end) % 2, start
+    return end
 
 
 def delimiter_of(sample: str, path: Path) -> str:
