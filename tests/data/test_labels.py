@@ -55,6 +55,11 @@ def test_relabelling_goes_by_code_and_leaves_the_original(data):
     assert value_labels(bare, "health") == {}
 
 
+def test_a_recoded_column_can_reuse_its_labels(data):
+    recoded = ml.label(data.assign(health=[1, 0, 0, 0]), {"health": {0: "poor", 1: "good"}})
+    assert recoded["health"].tolist() == ["good", "poor", "poor", "poor"]
+
+
 def test_codes_that_share_a_label_stay_apart():
     data = ml.label(pd.DataFrame({"q": [1, 8, 9]}), {"q": {1: "yes", 8: "other", 9: "other"}})
     assert data["q"].tolist() == ["yes", "other (8)", "other (9)"]

@@ -209,6 +209,10 @@ def test_a_merged_cell_holds_for_all_its_rows(tmp_path):
     assert_frame_equal(ml.read(tmp_path / "a.xlsx"), data)
 
 
+def test_a_first_case_with_no_number_is_not_the_header(read):
+    assert read("y,x\n\na,NA\n\nb,2\n\nc,3\n")["y"].tolist() == ["a", "b", "c"]
+
+
 def test_batches_notice_a_changed_file(read):
     assert read(column(1, 2, 3, 4))["v"].dtype == np.int64
     assert read(column(1, 2, 3, 4.5))["v"].dtype == np.float64

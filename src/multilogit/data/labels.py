@@ -65,8 +65,11 @@ def label(
         if not isinstance(given, Mapping) or not all(isinstance(code, Real) and code == code for code in given):
             raise OptionError(f"The labels of '{name}' must map numbers to text, as in {{1: 'yes'}}; got {given!r}.")
         numbers, known = _numbers(data, name, invert(given))
-        maps[name] = invert({code: text for text, code in known.items()} | dict(given)) if given else {}
-        result[name] = categorize(numbers, maps[name], observed(numbers))
+        seen = set(observed(numbers))
+        # After a recode, a code that is no longer used gives up its label.
+        kept = {code: text for text, code in known.items() if code in seen or text not in given.values()}
+        maps[name] = invert(kept | dict(given)) if given else {}
+        result[name] = categorize(numbers, maps[name], seen)
     return attach(result, maps, variable_labels(data) | dict(variables))
 
 
@@ -120,8 +123,7 @@ def categorize(column: pd.Series, codes: Mapping[str, Any], seen: Collection[Any
 
 def decode(column: pd.Series, codes: Mapping[Any, int | float]) -> pd.Series:
     """The codes behind a column of labels: integers if they are whole and none is missing."""
-    numbers = column.astype(object).map(codes)
-    return pd.to_numeric(numbers)
+    return pd.to_numeric(column.astype(object).map(codes))
 
 
 def attach(frame: pd.DataFrame, codes: Mapping[str, Mapping[str, Any]], labels: Mapping[str, Any]) -> pd.DataFrame:

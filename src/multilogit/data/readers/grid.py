@@ -102,7 +102,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _has_number(row: Row) -> bool:
-    return any(map(_is_number, row[1]))
+    return any(cell in ("NA", ".") or _is_number(cell) for cell in row[1])
 
 
 def _header_position(rows: Sequence[Row]) -> int:
