@@ -1,0 +1,1 @@
+"""Stata's language and commands. See table.py for how a command is declared."""

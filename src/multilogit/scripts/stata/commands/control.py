@@ -1,0 +1,192 @@
+"""Prefixes, loops, branches, macros and scalars."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from multilogit.errors import ConvergenceError, DataError, ScriptError, SeparationError, unknown
+from multilogit.scripts.stata.dataset import Groups, ranks
+from multilogit.scripts.stata.expressions import is_true, scalar
+from multilogit.scripts.stata.grammar import ParseError, parse
+from multilogit.scripts.stata.interpreter import Jump, execute, run_block
+from multilogit.scripts.stata.limits import within
+from multilogit.scripts.stata.macros import increment, macro_function
+from multilogit.scripts.stata.printing import displayed
+from multilogit.scripts.stata.session import Session
+from multilogit.scripts.stata.syntax import (
+    expect,
+    keyword,
+    number,
+    numlist,
+    step_count,
+    stepped,
+    unquoted,
+    valid_name,
+    words,
+)
+from multilogit.scripts.stata.table import Call, command
+from multilogit.scripts.stata.values import NUMBER, StataError, as_macro, counted, numeric, shown
+from multilogit.scripts.stata.varlists import varlist
+
+
+class _Continue(Jump):
+    """On to the next pass of the loop."""
+
+
+class _Break(Jump):
+    """Out of the loop."""
+
+
+@command("QUIetly", "Noisily", form="modifier", takes="block")
+def _quietly(session: Session, call: Call) -> None:
+    with session.silenced(call.name == "quietly"):
+        execute(call.text.removeprefix(":"), call)
+
+
+@command("CAPture", form="modifier", takes="block")
+def _capture(session: Session, call: Call) -> None:
+    try:
+        with session.silenced():
+            execute(call.text.removeprefix(":"), call)
+    except (StataError, DataError, ConvergenceError, SeparationError) as error:
+        session.return_code = getattr(error, "code", 601 if isinstance(error, DataError) else 430)
+    else:
+        session.return_code = 0
+
+
+@command("by", "BYSort", form="prefix", options="Sort")
+def _by(session: Session, call: Call) -> None:
+    data, match = session.data, expect(r"([^()]+)(?:\((.*)\))?", call.text, "by varlist (varlist): command")
+    keys, order = varlist(match[1], data.variables), varlist(match[2] or "", data.variables)
+    rank = ranks([data[name] for name in keys + order], data.size)
+    if (np.diff(rank) < 0).any():
+        if call.name == "by" and "sort" not in call.options:
+            raise StataError(f"The data are not sorted by {call.text}. Use bysort.", 5)
+        data.take(np.argsort(rank, kind="stable"))
+    starts = np.arange(data.size) == 0
+    for name in keys:
+        starts[1:] |= data[name][1:] != data[name][:-1]
+    execute(call.rest, replace(call, groups=Groups(keys, np.append(np.flatnonzero(starts), data.size))))
+
+
+def _loop(session: Session, call: Call, name: str | None, items: Iterable[str]) -> None:
+    if call.body is None:
+        raise ScriptError(f"{call.name} needs a block: end this line with {{ and put }} on a line of its own.")
+    line = session.line
+    session.loops += 1
+    try:
+        with suppress(_Break):
+            for item in items:
+                session.passes += 1
+                session.line = line
+                within(session.passes, "passes through loops")
+                if name:
+                    session.locals[name] = item
+                with suppress(_Continue):
+                    run_block(session, call.body)
+    finally:
+        session.loops -= 1
+
+
+@command("foreach", form="raw", takes="block")
+def _foreach(session: Session, call: Call) -> None:
+    name, kind, text = expect(r"(\w+)\s+(?:in\b|of\s+(\w+))\s*(.*)", call.text, "foreach x in a b c {").groups()
+    kind = kind and keyword(kind, "LOCal GLObal VARlist NEWlist NUMlist", "kind of list")
+    if kind == "varlist":
+        items = varlist(text, session.data.variables)
+    elif kind == "numlist":
+        items = [as_macro(value) for value in numlist(text)]
+    else:
+        items = words({"local": session.locals.get(text, ""), "global": session.globals.get(text, "")}.get(kind, text))
+    _loop(session, call, name, items)
+
+
+@command("FORValues", form="raw", takes="block")
+def _forvalues(session: Session, call: Call) -> None:
+    pattern = rf"(\w+)\s*=\s*({NUMBER})\s*(?:/|[(\[]\s*({NUMBER})\s*[)\]]|\s({NUMBER})\s*(?:to|:))\s*({NUMBER})"
+    name, start, by, second, end = expect(pattern, call.text, "forvalues i = 1/10 {, or 0(5)20").groups()
+    first = number(start, "forvalues")
+    step = float(second) - first if second else float(by or 1)
+    steps = step_count(first, step, number(end, "forvalues"))
+    within(steps, "passes through loops")
+    _loop(session, call, name, (as_macro(stepped(first, step, k)) for k in range(steps)))
+
+
+@command("continue", takes="", options="break")
+def _continue(session: Session, call: Call) -> None:
+    if not session.loops:
+        raise ScriptError("continue must be inside a loop.")
+    raise _Break if "break" in call.options else _Continue
+
+
+@command("exit", takes="", options="clear")
+def _exit(session: Session, call: Call) -> None:
+    raise Jump
+
+
+@command("if", form="raw", takes="block")
+def _if(session: Session, call: Call) -> None:
+    try:
+        parse(call.text)
+        end = len(call.text)
+    except ParseError as error:  # a command follows on the same line
+        end = error.position or len(call.text)
+    if call.body is None and end == len(call.text):
+        raise ScriptError("if needs a condition, and then a command or a block in braces.")
+    if truth := is_true(session, call.text[:end]):
+        execute(call.text[end:], call)
+    session.else_runs = not truth
+
+
+@command("else", form="raw", takes="block")
+def _else(session: Session, call: Call) -> None:
+    if session.else_runs is None:
+        raise ScriptError("else must follow an if.")
+    if session.else_runs:
+        execute(call.text, call)
+
+
+@command("LOCal", "GLobal", form="raw")
+def _macro(session: Session, call: Call) -> None:
+    if call.name == "local" and (match := re.fullmatch(r"(\+\+|--)(\w+)", call.text)):
+        increment(session, match[2], 1 if match[1] == "++" else -1)
+        return
+    name, sign, text = expect(r"(\w+)(?![^\s=:\"`])\s*([=:]?)(.*)", call.text, f"{call.name} name text").groups()
+    value = (
+        as_macro(scalar(session, text)) if sign == "=" else macro_function(session, text) if sign else unquoted(text)
+    )
+    (session.locals if call.name == "local" else session.globals)[name] = value
+
+
+@command("SCAlar", "SCAlar DEfine", form="raw")
+def _scalar(session: Session, call: Call) -> None:
+    name, text = expect(r"(\w+)\s*=(.*)", call.text, "scalar name = expression").groups()
+    session.scalars[valid_name(name)] = scalar(session, text)
+
+
+@command("SCAlar List", "SCAlar drop")
+def _scalars(session: Session, call: Call) -> None:
+    for name in dict.fromkeys(session.scalars if call.text in ("", "_all") else call.text.split()):
+        if name not in session.scalars:
+            raise StataError(unknown("scalar", name, session.scalars), 111)
+        if call.name == "scalar drop":
+            del session.scalars[name]
+        else:
+            session.say(f"{name:>10} = {shown(session.scalars[name], '%10.0g')}")
+
+
+@command("DIsplay", form="raw")
+def _display(session: Session, call: Call) -> None:
+    text, ends = displayed(session, call.text)
+    session.say(text, end="\n" if ends else "")
+
+
+@command("ASsert", takes="text if in", by="rows")
+def _assert(session: Session, call: Call) -> None:
+    rows = call.rows() if session.data.size else np.arange(1)
+    if wrong := int((numeric(call.scope(rows).column(call.text)) == 0).sum()):
+        found = f"{counted(wrong, 'contradiction')} in {counted(len(rows), 'observation')}"
+        raise StataError(f"The assertion is false: {found}.", 9)

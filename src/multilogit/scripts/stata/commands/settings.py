@@ -1,0 +1,62 @@
+"""Set-up lines."""
+
+import os
+
+import numpy as np
+
+from multilogit.scripts.stata.interpreter import execute
+from multilogit.scripts.stata.session import Session
+from multilogit.scripts.stata.syntax import (
+    expect,
+    keyword,
+    number,
+    unquoted,
+    whole_number,
+)
+from multilogit.scripts.stata.table import Call, command
+from multilogit.scripts.stata.values import (
+    StataError,
+)
+
+_HARMLESS = "MOre LInesize PAGEsize MATsize MEMory maxvar SCHeme Rmsg GRaphics LOGType varabbrev TRace"
+
+
+@command("SEt", options="PERManently")
+def _set(session: Session, call: Call) -> None:
+    name, value = expect(r"(\w+)\s*(.*)", call.text, "set name value").groups()
+    match keyword(name, f"OBs TYpe SEed Level {_HARMLESS}", "setting"):
+        case "obs":
+            session.data.extend(whole_number(value, "set obs", session.data.size))
+        case "type":
+            session.default_type = keyword(value, "float double", "default type")
+        case "seed":
+            session.random = np.random.default_rng(whole_number(value, "set seed"))
+        case "level":
+            if not 10 <= (level := number(value, "set level")) <= 99.99:
+                raise StataError(f"The level must be from 10 to 99.99, not {value}.")
+            session.level = level
+
+
+@command("VERSion", form="modifier")
+def _version(session: Session, call: Call) -> None:
+    if rest := expect(r"[0-9.]*\s*(?::(.*))?", call.text, "version 17")[1]:
+        execute(rest, call)
+
+
+@command("log", "cmdlog", form="raw")
+def _log(session: Session, call: Call) -> None:
+    if call.text.startswith("using"):
+        session.say("(no log file is written: redirect this output to keep it)")
+
+
+@command("cls", "more", "compress", form="raw")
+def _nothing(session: Session, call: Call) -> None:
+    """These change no value."""
+
+
+@command("cd")
+def _cd(session: Session, call: Call) -> None:
+    folder = session.workspace.folder / os.path.expanduser(unquoted(call.text).replace("\\", "/"))  # noqa: PTH111
+    if not os.path.isdir(folder):  # noqa: PTH112 (Path raises on over-long names)
+        raise StataError(f"There is no folder {folder}.", 170)
+    session.workspace.folder = folder

@@ -1,0 +1,25 @@
+"""The limits that keep a script from hanging or filling the memory."""
+
+from multilogit.errors import LimitError
+
+LIMITS = {
+    "levels of nested blocks and prefixes": 40,
+    "levels of nesting in an expression or a variable list": 150,
+    "levels of macros within macros": 50,
+    "characters in a command, a macro or a string": 200_000,
+    "characters in a string variable": 500_000_000,
+    "passes through loops": 100_000,
+    "numbers in a number list": 2_500,
+    "terms in a variable list": 5_000,
+    "variables in an interaction": 8,
+    "observations": 50_000_000,
+    "values in the data": 500_000_000,
+    "cells in a table": 100_000,
+    "graphs": 200,
+}
+
+
+def within(amount: float, what: str) -> None:
+    """Refuse an amount that is past the limit on `what`."""
+    if amount > LIMITS[what]:
+        raise LimitError(f"A script may have at most {LIMITS[what]:,} {what}, and this needs more.")

@@ -1,0 +1,77 @@
+"""Local and global macros."""
+
+import re
+
+from multilogit.errors import ScriptError
+from multilogit.scripts.stata.expressions import scalar
+from multilogit.scripts.stata.limits import within
+from multilogit.scripts.stata.printing import displayed
+from multilogit.scripts.stata.session import Session
+from multilogit.scripts.stata.syntax import expect, keyword, number, whole_number, words
+from multilogit.scripts.stata.values import as_macro
+from multilogit.scripts.stata.varlists import variable
+
+_INNERMOST = re.compile(r"`(?!\")([^`'$]*)'|(?<!\\)\$(?:\{(\w+)\}|([^\W\d]\w*))")
+_LENGTH = "characters in a command, a macro or a string"
+
+
+def expand(session: Session, text: str) -> str:
+    """Put each macro's contents in place of its name, from the inside out."""
+
+    def contents(match: re.Match[str]) -> str:
+        nonlocal length
+        found = session.globals.get(match[2] or match[3], "") if match[1] is None else _local(session, match[1].strip())
+        length += len(found) - len(match[0])
+        within(length, _LENGTH)
+        return found
+
+    length, level = len(text), 0
+    within(length, _LENGTH)
+    while _INNERMOST.search(text):
+        level += 1
+        within(level, "levels of macros within macros")
+        text = _INNERMOST.sub(contents, text)
+    return text.replace("\\$", "$")
+
+
+def _local(session: Session, text: str) -> str:
+    if text.startswith("=") or re.fullmatch(r"[erc]\(\w+\)", text):
+        return as_macro(scalar(session, text.removeprefix("=")))
+    if text.startswith(":"):
+        return macro_function(session, text[1:])
+    if re.fullmatch(r"(\+\+|--)\w+|\w+(\+\+|--)", text):
+        before = session.locals.get(name := text.strip("+-"), "")
+        increment(session, name, 1 if "+" in text else -1)
+        return session.locals[name] if text[0] in "+-" else before
+    if not re.fullmatch(r"\w*", text):
+        raise ScriptError(f"The macro `{text[:60]}' is not supported. Use `name', `=expression' or `: function'.")
+    return session.locals.get(text, "")
+
+
+def increment(session: Session, name: str, amount: int) -> None:
+    session.locals[name] = as_macro(number(session.locals.get(name) or "0", f"Counting with `{name}'") + amount)
+
+
+def macro_function(session: Session, text: str) -> str:
+    """What follows the colon in `local name : word 2 of a b c`."""
+    first, rest = expect(r"(\w+)\s*(.*)", text, "a macro function, such as : word count a b c").groups()
+    data = session.data
+    match keyword(first, "word DIsplay VARiable VALue LABel type list", "macro function"):
+        case "display":
+            return displayed(session, rest)[0]
+        case "word":
+            position, items = expect(r"(?:count\b|(\S+)\s+of\b)(.*)", rest, "word count ..., or word # of ...").groups()
+            found = words(items)
+            return "".join(found[whole_number(position, "word", 1) - 1 :][:1]) if position else str(len(found))
+        case "list":
+            return str(len(words(session.locals.get(expect(r"sizeof\s+(\w+)", rest, "list sizeof name")[1], ""))))
+        case "type":
+            return data.variables[variable(rest, data.variables)].storage
+        case "label":
+            name, label, code = expect(r"(?:\(\s*(\w+)\s*\)|(\w+))\s*(\S+)", rest, "label (variable) #").groups()
+            labels = data.labels_of(variable(name, data.variables)) if name else data.value_labels.get(label, {})
+            return labels.get(number(code, "label"), code)
+        case kind:
+            name = expect(r"l(?:abel|abe|ab|a)?\s+(\w+)", rest, f"{kind} label variable")[1]
+            column = data.variables[variable(name, data.variables)]
+            return column.label if kind == "variable" else column.value_label

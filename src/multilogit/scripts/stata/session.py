@@ -1,0 +1,89 @@
+"""All that a running script knows."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from multilogit.scripts.stata.dataset import Dataset
+from multilogit.scripts.stata.values import Array, StataError
+from multilogit.scripts.workspace import Workspace
+
+
+@dataclass(eq=False)
+class Estimation:
+    """A fitted model, as expressions see it.
+
+    `coefficient` and `standard_error` take the equation as typed (None if there is none) and the term's name.
+    """
+
+    fit: Any
+    results: Mapping[str, float | str]  # e(N), e(cmd), ...
+    coefficient: Callable[[str | None, str], float]
+    standard_error: Callable[[str | None, str], float]
+
+
+@dataclass
+class Graph:
+    """A graph that is drawn only when it is saved."""
+
+    name: str
+    draw: Callable[[], Any]  # gives a matplotlib figure
+    saved: bool = False
+
+
+@dataclass
+class Session:
+    workspace: Workspace
+    data: Dataset = field(default_factory=Dataset)
+    preserved: Dataset | None = None
+    estimation: Estimation | None = None
+    stored: dict[str, Estimation] = field(default_factory=dict)
+    returned: dict[str, float | str] = field(default_factory=dict)  # r()
+    locals: dict[str, str] = field(default_factory=dict)
+    globals: dict[str, str] = field(default_factory=dict)
+    scalars: dict[str, float | str] = field(default_factory=dict)
+    graphs: list[Graph] = field(default_factory=list)
+    default_type: str = "float"
+    level: float = 95.0  # set level
+    random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(123456789))
+    web_address: str = ""  # webuse set
+    return_code: int = 0
+    quiet: bool = False
+    line: int = 0
+    depth: int = 0
+    loops: int = 0  # how many are running
+    passes: int = 0
+    else_runs: bool | None = None  # None unless the last statement was an `if`
+
+    def say(self, *lines: str, end: str = "\n") -> None:
+        """Print, unless under `quietly`."""
+        if not self.quiet:
+            self.workspace.write("\n".join(lines) + end)
+
+    @contextmanager
+    def silenced(self, quiet: bool = True) -> Iterator[None]:
+        before, self.quiet = self.quiet, quiet
+        try:
+            yield
+        finally:
+            self.quiet = before
+
+    def post(self, estimation: Estimation, rows: Array) -> None:
+        """Make a new fit the current one. `rows` are the positions of its estimation sample."""
+        self.estimation = estimation
+        self.data.marks[estimation] = np.zeros(self.data.size, dtype=bool)
+        self.data.marks[estimation][rows] = True
+        self.workspace.fits.append(estimation.fit)
+
+    def last_estimation(self) -> Estimation:
+        if self.estimation is None:
+            raise StataError("No model has been fitted yet. Fit one first.", 301)
+        return self.estimation
+
+    def sample(self, estimation: Estimation | None = None) -> Array:
+        """e(sample) as a mask. It is all false for data that were loaded after the fit."""
+        key = estimation or self.estimation
+        return self.data.marks[key] if key in self.data.marks else np.zeros(self.data.size, dtype=bool)

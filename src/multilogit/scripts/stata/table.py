@@ -1,0 +1,145 @@
+"""The table of commands, and the parsed call that a handler is given."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from multilogit.errors import ScriptError
+from multilogit.scripts.stata.dataset import Groups
+from multilogit.scripts.stata.expressions import Scope
+from multilogit.scripts.stata.session import Session
+from multilogit.scripts.stata.statements import Statement
+from multilogit.scripts.stata.syntax import Options, abbreviates, expect, full_name, unsupported
+from multilogit.scripts.stata.values import MISSING, Array, StataError, brief, numeric
+from multilogit.scripts.stata.varlists import varlist
+
+
+@dataclass(frozen=True)
+class Weight:
+    kind: str  # fweight, aweight, pweight or iweight
+    expression: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """One command as it was typed, with its macros expanded."""
+
+    session: Session
+    name: str = ""
+    text: str = ""  # the arguments before if, in, using, weights and options
+    condition: str = ""
+    range: str = ""
+    using: str = ""
+    weight: Weight | None = None
+    options: Options = field(default_factory=Options)
+    rest: str = ""  # for a prefix, the command after its colon
+    body: list[Statement] | None = None
+    prefixes: Mapping[str, "Call"] = field(default_factory=dict)  # such as "svy"
+    groups: Groups | None = None  # under `by`
+    only: tuple[int, int] | None = None  # the rows of one group, while `by` repeats a command
+
+    def variables(self, default_all: bool = False) -> list[str]:
+        """The arguments as a list of variables."""
+        names = self.session.data.variables
+        if not self.text and not default_all:
+            raise StataError(f"{self.name} needs a list of variables.", 100)
+        return varlist(self.text, names) if self.text else list(names)
+
+    def scope(self, rows: Array) -> Scope:
+        return Scope(self.session, rows, self.groups)
+
+    def rows_in_range(self) -> Array:
+        size = self.session.data.size
+        if not self.range:
+            return np.arange(*self.only or (0, size))
+        ends = expect(r"(-?[0-9]{1,18}|[fFlL])(?:\s*/\s*(-?[0-9]{1,18}|[fFlL]))?", self.range, "in 1/10, or in -5/l")
+        numbers = [int({"f": 1, "l": -1}.get(end.lower(), end)) for end in (ends[1], ends[2] or ends[1])]
+        first, last = (number + size + 1 if number < 0 else number for number in numbers)
+        if not 1 <= first <= last <= size:
+            raise StataError(f"The range {self.range} is outside the {size:,} observations.")
+        return np.arange(first - 1, last)
+
+    def rows(self) -> Array:
+        """The positions of the rows that pass `if` and `in`."""
+        rows = self.rows_in_range()
+        if self.condition:
+            return rows[numeric(self.scope(rows).column(self.condition), "The condition after if") != 0]
+        return rows
+
+    def weighted_rows(self, keep_zero: bool = False) -> tuple[Array, Array]:
+        """The rows that pass `if` and `in` and have a weight, and their weights (1 if the command has none)."""
+        rows = self.rows()
+        if self.weight is None:
+            return rows, np.ones(len(rows))
+        kind, expression = self.weight.kind, self.weight.expression.strip()
+        weights = numeric(self.scope(rows).column(expression), "A weight")
+        used = (weights < MISSING) & ((weights != 0) | keep_zero)
+        rows, weights = rows[used], weights[used]
+        if kind != "iweight" and (weights < 0).any():
+            raise StataError(f"The weight {expression} is {brief(weights.min())}. Weights cannot be negative.", 402)
+        if kind == "fweight" and len(fractions := weights[weights != np.floor(weights)]):
+            found = f"{expression} is {brief(fractions[0])}"
+            raise StataError(f"Frequency weights must be whole numbers, but {found}. Use another kind of weight.", 401)
+        return rows, weights
+
+
+Handler = Callable[[Session, Call], None]
+
+
+@dataclass(frozen=True)
+class Command:
+    """What a command accepts. Anything else is refused before its handler runs."""
+
+    spelling: str  # "SUmmarize" or "LAbel DEFine": it may be cut down to the capitals
+    handler: Handler
+    takes: str = "text"  # any of: text if in using block
+    weights: str = ""  # the kinds allowed, the default first
+    options: str = ""  # see syntax.parse_options
+    by: Literal["", "rows", "repeat"] = ""  # the handler uses call.groups itself, or is run once for each group
+    prefixes: str = ""  # those it reads from call.prefixes
+    form: Literal["clauses", "raw", "prefix", "modifier"] = "clauses"
+    # raw: call.text is all that follows the name. prefix: clauses, a colon, then call.rest.
+    # modifier: raw, and `by` and prefixes pass through to the command that it runs.
+
+    @property
+    def name(self) -> str:
+        return full_name(self.spelling)
+
+
+COMMANDS: list[Command] = []
+
+
+def command(*spellings: str, **accepts: str) -> Callable[[Handler], Handler]:
+    """Put a handler in the table, under one or more spellings. The keywords are the fields of `Command`."""
+
+    def register(handler: Handler) -> Handler:
+        COMMANDS.extend(Command(spelling, handler, **accepts) for spelling in spellings)  # type: ignore[arg-type]
+        return handler
+
+    return register
+
+
+def look_up(text: str) -> tuple[Command, str]:
+    """The command that `text` starts with, and what follows its name."""
+    first, rest = _first_word(text)
+    family = [entry for entry in COMMANDS if abbreviates(first, entry.spelling.split()[0])]
+    second, after = _first_word(rest)
+    for entry in sorted(family, key=lambda entry: " " not in entry.spelling):
+        if " " not in entry.spelling:
+            return entry, rest
+        if abbreviates(second, entry.spelling.split()[1]):
+            return entry, after
+    if family:
+        raise unsupported("command", f"{first} {second}".strip(), (entry.name for entry in family))
+    if first in ("!", "shell", "xshell", "winexec", "python", "mata", "java", "plugin"):
+        raise ScriptError(f"The command '{first}' is not supported: a script cannot run a shell or another language.")
+    raise unsupported("command", first, (entry.name for entry in COMMANDS))
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    word = re.match(r"\s*(\w+|\S?)", text)
+    assert word
+    return word[1], text[word.end() :].strip()
