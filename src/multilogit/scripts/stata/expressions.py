@@ -105,9 +105,9 @@ class Scope:
             return self.extent[1].astype(float)
         known = {**session.scalars, "_pi": math.pi, "_rc": float(session.return_code), "_cons": 1.0}
         # As in Stata, a variable wins over a scalar, even by abbreviation.
-        if word in known and sum(name.startswith(word) for name in session.data.variables) != 1:
-            if word not in session.data.variables:
-                return constant(known[word])
+        longer = [name for name in session.data.variables if name.startswith(word)]
+        if word in known and word not in longer and len(longer) != 1:
+            return constant(known[word])
         values = session.data[variable(word, session.data.variables)]
         return values[self.rows] if len(values) else blank(1, is_text(values))
 

@@ -23,7 +23,7 @@ def full_name(spelling: str) -> str:
 
 
 def abbreviates(word: str, spelling: str) -> bool:
-    """Whether `word` spells a name such as `SUmmarize`, which may be cut down to its last capital, as in Stata's help."""
+    """Whether `word` spells a name such as `SUmmarize`, which may be cut down to its last capital."""
     capitals = re.match(r".*[A-Z]", spelling)
     return full_name(spelling).startswith(word) and len(word) >= len(capitals[0] if capitals else spelling)
 

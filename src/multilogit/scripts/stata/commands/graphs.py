@@ -25,7 +25,10 @@ from multilogit.scripts.stata.values import (
     to_nan,
 )
 
-COSMETIC = "scheme() legend() XLABel() YLABel() LPattern() LColor() LWidth() YLIne() XLIne() XSCale() YSCale() note() SUBtitle() GRAPHRegion() PLOTRegion() xsize() ysize() nodraw"
+COSMETIC = (
+    "scheme() legend() XLABel() YLABel() LPattern() LColor() LWidth() YLIne() XLIne() "
+    "XSCale() YSCale() note() SUBtitle() GRAPHRegion() PLOTRegion() xsize() ysize() nodraw"
+)
 GRAPH_OPTIONS = f"name() TItle() XTItle() YTItle() {COSMETIC}"
 
 

@@ -132,7 +132,6 @@ def _describe(session: Session, call: Call) -> None:
     )
     for name in names:
         column = data.variables[name]
+        form = column.format or column.display_format
         storage = column.storage + (str(max(map(len, column.values), default=1)) if is_text(column.values) else "")
-        session.say(
-            f"{name:15} {storage:7} {column.format or column.display_format:10} {column.value_label:10} {column.label}".rstrip()
-        )
+        session.say(f"{name:15} {storage:7} {form:10} {column.value_label:10} {column.label}".rstrip())
