@@ -20,25 +20,42 @@ from multilogit.errors import (
 )
 
 if TYPE_CHECKING:
+    from multilogit.api import clogit, compare, from_coefficients, load, logit, lrtest, mlogit, ologit, pool
     from multilogit.data.examples import example
     from multilogit.data.labels import label
     from multilogit.data.readers import read
+    from multilogit.data.sampling import Replicates, Survey
+    from multilogit.data.streams import scan
+    from multilogit.fit import Fit
+    from multilogit.results.estimates import Estimates
+    from multilogit.results.testing import Tests
     from multilogit.scripts.runner import run
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "example": "data.examples",
-    "label": "data.labels",
-    "read": "data.readers",
-    "run": "scripts.runner",
+    "api": ("clogit", "compare", "from_coefficients", "load", "logit", "lrtest", "mlogit", "ologit", "pool"),
+    "data.examples": ("example",),
+    "data.labels": ("label",),
+    "data.readers": ("read",),
+    "data.sampling": ("Replicates", "Survey"),
+    "data.streams": ("scan",),
+    "fit": ("Fit",),
+    "results.estimates": ("Estimates",),
+    "results.testing": ("Tests",),
+    "scripts.runner": ("run",),
 }
+__all__ = [
+    *(name for names in _HOMES.values() for name in names),
+    *(name for name in dir() if name.endswith(("Error", "Warning"))),
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'multilogit' has no attribute {name!r}")
-    return getattr(import_module(f"multilogit.{_HOMES[name]}"), name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"multilogit.{home}"), name))
+    raise AttributeError(f"module 'multilogit' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

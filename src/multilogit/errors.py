@@ -19,7 +19,7 @@ class FormulaError(MultilogitError, ValueError):
     """A formula or hypothesis cannot be read."""
 
 
-class OptionError(MultilogitError, ValueError):
+class OptionError(MultilogitError, ValueError, TypeError):
     """An option is unknown, has a wrong value or conflicts with another."""
 
 

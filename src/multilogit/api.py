@@ -1,0 +1,181 @@
+"""The public functions: fit a model, load one, and set several side by side."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict, Unpack
+
+from multilogit.data.sampling import Replicates, Sampling, Survey
+from multilogit.data.sources import require_held, source_of
+from multilogit.errors import FormulaError, NotApplicableError, OptionError, unknown, warn
+from multilogit.estimation import fitting
+from multilogit.estimation.fitting import Request
+from multilogit.fit import Fit, check_level, task
+from multilogit.formula.grammar import parse
+from multilogit.postestimation import published, rivals
+from multilogit.postestimation.settings import as_list
+from multilogit.results import pooling, saving
+from multilogit.results.estimates import Estimates
+from multilogit.results.listings import Listing
+from multilogit.results.testing import Tests
+
+
+class Options(TypedDict, total=False):
+    """The options that every model takes.
+
+    freq : a column of counts; each row stands for that many cases
+    weights : a column of sampling weights, which imply robust errors
+    robust, cluster : sandwich errors, by row or by the groups of a column
+    survey, replicates : an `ml.Survey` or `ml.Replicates` design
+    bootstrap, seed : the number of bootstrap samples, and the seed that draws them (0 if not given)
+    constraints : linear constraints, written as for `Fit.test`
+    level : the confidence level, 0.95 by default
+    """
+
+    freq: str | None
+    weights: str | None
+    robust: bool
+    cluster: str | None
+    survey: Survey | None
+    replicates: Replicates | None
+    bootstrap: int | None
+    seed: int | None
+    constraints: str | Sequence[str] | None
+    level: float
+
+
+def mlogit(formula: str, data: Any, *, base: Any = None, firth: bool = False, **options: Unpack[Options]) -> Fit:
+    """Fit a multinomial logit, Pr(y = j) = exp(x b_j) / sum_k exp(x b_k); Stata's `mlogit` and SPSS's NOMREG.
+
+    `data` is a pandas, polars or Dask frame, an Arrow table, or a path or glob. `base` is the outcome whose
+    coefficients are zero, by label or code; by default the most frequent. `firth` penalises the likelihood by
+    Jeffreys' prior, which gives finite estimates under separation. See `Options` for weights and variances.
+
+    >>> import multilogit as ml
+    >>> fit = ml.mlogit("distress ~ date + temp", ml.example("challenger"), base="none")
+    >>> round(fit.llf, 4)
+    -17.8837
+    """
+    return _fit("mlogit", formula, data, options, {"base": base, "firth": firth})
+
+
+def logit(formula: str, data: Any, *, base: Any = None, firth: bool = False, **options: Unpack[Options]) -> Fit:
+    """Fit a binary logit for the outcome that is not `base`, which is by default the first of the two."""
+    return _fit("logit", formula, data, options, {"base": base, "firth": firth})
+
+
+def ologit(formula: str, data: Any, *, order: Sequence[Any] | None = None, **options: Unpack[Options]) -> Fit:
+    """Fit an ordered logit, Pr(y <= j) = logistic(cut_j - x b), as Stata does.
+
+    `order` lists the outcomes from lowest to highest. It is needed unless the outcome is numeric, has codes or is an
+    ordered categorical.
+    """
+    return _fit("ologit", formula, data, options, {"order": order})
+
+
+def clogit(
+    formula: str,
+    data: Any,
+    *,
+    group: str | None = None,
+    alternative: str | None = None,
+    base: Any = None,
+    **options: Unpack[Options],
+) -> Fit:
+    """Fit McFadden's conditional logit to long data, which have a row for each alternative of each case.
+
+    `group` names the cases and `alternative` the alternatives. In "chosen ~ price + time | income", the variables
+    after the bar describe the chooser. They and the intercept get a coefficient for each alternative but `base`.
+    """
+    if not isinstance(group, str):
+        raise OptionError("clogit needs group=, the name of the column that tells which rows belong to one case.")
+    if base is not None and alternative is None:
+        raise OptionError("base= names an alternative, so it needs alternative=, the column that holds them.")
+    return _fit("clogit", formula, data, options, {"group": group, "alternative": alternative, "base": base})
+
+
+@task("Fitting")
+def _fit(kind: str, text: str, data: Any, options: Mapping[str, Any], own: dict[str, Any]) -> Fit:
+    for name in options:
+        if name not in Options.__annotations__:
+            raise OptionError(unknown("option", name, [*own, *Options.__annotations__], f"of {kind}()"))
+    formula, source, options = parse(text), source_of(data), dict(options)
+    level, constraints = check_level(options.pop("level", 0.95)), tuple(as_list(options.pop("constraints", None)))
+    request = Request(kind, formula, Sampling(**options), level, constraints=constraints, **own)
+    if formula.chooser_terms is not None and not request.alternative:
+        raise FormulaError("Terms after a | describe the chooser, which needs clogit with alternative=.")
+    if kind == "ologit" and not formula.intercept:
+        raise FormulaError("The cuts of an ordered logit are its intercepts, and cannot be removed. Leave out 0 or -1.")
+    if request.firth and (request.sampling.designed or request.sampling.weights):
+        raise NotApplicableError("Firth's penalty is defined for a likelihood, so it cannot take sampling weights.")
+    if kind == "clogit":
+        require_held(source, "Conditional logit (clogit)")
+    fit = Fit(fitting.fit(request, source))
+    for message in fit.record.warnings:
+        warn(message)
+    return fit
+
+
+def from_coefficients(
+    formula: str, coefficients: Any, *, base: Any = None, levels: Mapping[str, Sequence[Any]] | None = None
+) -> Fit:
+    """A multinomial model from a printed table, {outcome: {term: b}}. It predicts and gives margins, without errors.
+
+    A factor's reference is the one level in the data that has no coefficient, unless `levels` lists them.
+    """
+    return Fit(published.from_table(parse(formula), coefficients, base, levels or {}))
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Read a model that `Fit.save` wrote."""
+    return Fit(saving.load(path))
+
+
+@task("Testing")
+def lrtest(small: Fit, big: Fit) -> Tests:
+    """The likelihood-ratio test of two nested models, fitted on the same rows."""
+    return rivals.lrtest(*(fit._fitted for fit in _fits([small, big], "lrtest")))
+
+
+@task("Comparing")
+def _compare(fits: dict[str, Any]) -> Listing:
+    return rivals.compare(dict(zip(fits, (fit._fitted for fit in _fits(list(fits.values()), "compare")))))
+
+
+def compare(*fits: Fit | Sequence[Fit] | Mapping[str, Fit], **named: Fit) -> Listing:
+    """Models on one sample side by side: parameters, likelihood, AIC, BIC, and how far their predictions differ.
+
+    Give the fits one by one, as a list, or by name as a dict or keywords.
+    """
+    given: Any = fits[0] if len(fits) == 1 and not isinstance(fits[0], Fit) else fits
+    if not isinstance(given, Mapping):
+        kinds = [getattr(fit, "model", "") for fit in as_list(given)]
+        given = {
+            kind if kinds.count(kind) == 1 else f"{kind} {i + 1}": fit
+            for i, (kind, fit) in enumerate(zip(kinds, given))
+        }
+    return _compare({**given, **named})
+
+
+def _fits(fits: list[Any], function: str) -> list[Fit]:
+    if len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits):
+        raise OptionError(f"{function} needs at least two fitted models.")
+    return fits
+
+
+def pool(results: Sequence[Fit] | Sequence[Estimates], *, df: float | None = None) -> pooling.Pooled:
+    """Combine fits, or margins, from multiply imputed data by Rubin's rules.
+
+    Fits are put on the first one's base, and estimates are matched by label. `df` is the complete-data degrees of
+    freedom: by default the survey design's, or else cases less parameters.
+    """
+    members = as_list(results)
+    if members and all(isinstance(member, Fit) and member.model == members[0].model for member in members):
+        base = members[0].base
+        members = [
+            (fit if base is None or base not in fit.outcomes else fit.rebase(base)).coefficients for fit in members
+        ]
+    if not all(isinstance(member, Estimates) for member in members):
+        raise OptionError(
+            "pool needs a list of fits of one kind, or of their margins or changes: one for each imputation."
+        )
+    return pooling.pool(members, df)

@@ -1,0 +1,132 @@
+"""The sweep: map a pure function over blocks of rows, and merge the results in a fixed order.
+
+`Blocks` holds its parts in memory. Files (`streams`) and Dask (`cluster`) only change where the parts come from.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from operator import length_hint
+from typing import Any, Generic, TypeVar
+
+from multilogit import progress
+from multilogit.errors import OptionError
+
+T = TypeVar("T")
+U = TypeVar("U")
+Step = Callable[[Any], list[Any]]
+
+
+def add(total: Any, part: Any) -> Any:
+    """The usual merge: `+`, element by element through tuples and key by key through dicts."""
+    if isinstance(total, tuple):
+        return tuple(map(add, total, part))
+    if isinstance(total, dict):
+        return total | {key: add(total[key], value) if key in total else value for key, value in part.items()}
+    return part if total is None else total if part is None else total + part
+
+
+@dataclass(frozen=True)
+class Blocks(Generic[T]):
+    """Parts of the data, and the steps that lazily turn each part into blocks."""
+
+    parts: Iterable[Any]
+    steps: tuple[Step, ...] = ()
+
+    def expand(self, step: Callable[[T], list[U]]) -> "Blocks[U]":
+        """Replace each block by any number of blocks."""
+        return replace(self, steps=(*self.steps, step))  # type: ignore[return-value]
+
+    def map(self, step: Callable[[T], U]) -> "Blocks[U]":
+        return self.expand(lambda block: [step(block)])
+
+    def keep(self) -> "Blocks[T]":
+        """Run the steps now, so that later sweeps need not."""
+        return Blocks(list(self))
+
+    def first(self) -> T:
+        return next(block for part in self.parts for block in unfold(self.steps, part))
+
+    def sweep(self, job: Callable[[T], Any], merge: Callable[[Any, Any], Any] = add) -> Any:
+        """Merge `job(block)` over all blocks; None if there are none. The order is fixed, so threads change no digit."""
+        return fold(self._each(partial(fold_part, self.steps, job, merge)), merge)
+
+    def __iter__(self) -> Iterator[T]:
+        for blocks in self._each(lambda part: list(unfold(self.steps, part))):
+            yield from blocks
+
+    def _each(self, job: Callable[[Any], Any]) -> Iterator[Any]:
+        alone = isinstance(self.parts, Sized) and len(self.parts) < 2
+        for done, result in enumerate(map(job, self.parts) if alone else _in_threads(job, self.parts), 1):
+            progress.advance(done, length_hint(self.parts) or None)
+            yield result
+
+
+def unfold(steps: tuple[Step, ...], part: Any) -> Iterator[Any]:
+    """The blocks of one part, one at a time so that each is used while it is in cache."""
+    if not steps:
+        yield part
+        return
+    for block in steps[0](part):
+        yield from unfold(steps[1:], block)
+
+
+def fold(results: Iterable[Any], merge: Callable[[Any, Any], Any]) -> Any:
+    total = None
+    for result in results:
+        if result is not None:
+            total = result if total is None else merge(total, result)
+    return total
+
+
+def fold_part(steps: tuple[Step, ...], job: Callable[[Any], Any], merge: Callable[[Any, Any], Any], part: Any) -> Any:
+    return fold(map(job, unfold(steps, part)), merge)
+
+
+def _in_threads(job: Callable[[Any], Any], parts: Iterable[Any]) -> Iterator[Any]:
+    threads = _thread_count()
+    pool = _pool(threads, os.getpid())
+    waiting: deque[Future[Any]] = deque()
+    try:
+        for part in parts:
+            waiting.append(pool.submit(job, part))
+            if len(waiting) > 2 * threads:  # bounds the memory held by parts and results
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def _thread_count() -> int:
+    setting = os.environ.get("MULTILOGIT_THREADS")
+    if setting is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cores or 1, 8)
+    if not setting.isdecimal() or int(setting) < 1:
+        raise OptionError(f"MULTILOGIT_THREADS is '{setting}'. Set it to a whole number of 1 or more.")
+    return int(setting)
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits a pool without its threads."""
+    return ThreadPoolExecutor(threads, "multilogit")
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread: the blocks already use every core, and its threads would reorder sums."""
+    return _blas().limit(limits=1)
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

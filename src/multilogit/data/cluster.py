@@ -1,0 +1,131 @@
+"""A Dask frame as a source. Blocks stay on the workers; only parameters and sums travel."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from functools import partial
+from typing import Any, TypeVar
+
+import dask
+import pandas as pd
+
+from multilogit import progress
+from multilogit.data.blocks import Blocks, add, fold, fold_part, unfold
+from multilogit.data.sources import check_names
+from multilogit.errors import DataError
+
+T = TypeVar("T")
+_FAN_IN = 8
+
+
+class OnCluster(Blocks[T]):
+    """Each part is a delayed list of blocks. If a worker dies, Dask makes its parts again from their recipe."""
+
+    def _delayed(self, job: Callable[[Any], Any]) -> list[Any]:
+        call = dask.delayed(job, pure=False, traverse=False)
+        return [dask.delayed(_apply, pure=False)(call, part) for part in self.parts]
+
+    def keep(self) -> Blocks[T]:
+        return (
+            OnCluster(dask.persist(*self._delayed(partial(_blocks, self.steps)), optimize_graph=False))
+            if self.steps
+            else self
+        )
+
+    def first(self) -> T:
+        found = self._delayed(partial(_head, self.steps))
+        return next(head[0] for part in found if (head := next(_computed([part]))))
+
+    def sweep(self, job: Callable[[T], Any], merge: Callable[[Any, Any], Any] = add) -> Any:
+        sums = self._delayed(partial(_sum, self.steps, job, merge))
+        groups = [sums[start : start + _FAN_IN] for start in range(0, len(sums), _FAN_IN)]
+        return fold(_computed([dask.delayed(partial(_merged, merge), pure=False)(*group) for group in groups]), merge)
+
+    def __iter__(self) -> Iterator[T]:
+        for blocks in _computed(self._delayed(partial(_blocks, self.steps)), ahead=8):
+            yield from blocks
+
+
+def _apply(job: Callable[[Any], Any], part: Any) -> Any:
+    return job(part)
+
+
+def _blocks(steps: Any, blocks: list[Any]) -> list[Any]:
+    return [made for block in blocks for made in unfold(steps, block)]
+
+
+def _head(steps: Any, blocks: list[Any]) -> list[Any]:
+    return _blocks(steps, blocks)[:1]
+
+
+def _sum(steps: Any, job: Any, merge: Any, blocks: list[Any]) -> Any:
+    return fold((fold_part(steps, job, merge, block) for block in blocks), merge)
+
+
+def _merged(merge: Any, *sums: Any) -> Any:
+    """Merges may work in place, and Dask may run this twice, so it starts from a copy."""
+    return fold(deepcopy(sums), merge)
+
+
+def _computed(tasks: list[Any], ahead: int | None = None) -> Iterator[Any]:
+    """The tasks' results in order, with at most `ahead` of them waiting to be fetched."""
+    from distributed import default_client
+
+    size = ahead or len(tasks)
+    batches = [tasks[start : start + size] for start in range(0, len(tasks), size)]
+    try:
+        client = default_client()
+    except ValueError:  # no cluster: Dask's own threads do the work
+        yield from (result for batch in batches for result in dask.compute(*batch, optimize_graph=False))
+        return
+    for number, batch in enumerate(batches):
+        futures = deque(client.compute(batch, optimize_graph=False))
+        try:
+            while futures:
+                yield futures[0].result()
+                futures.popleft()
+                progress.advance(number * size + len(batch) - len(futures), len(tasks))
+        finally:
+            if futures:
+                client.cancel(list(futures))
+
+
+class DaskFrame:
+    held, path = False, None
+
+    def __init__(self, frame: Any) -> None:
+        if not hasattr(frame, "columns"):
+            raise DataError(f"The data must be a Dask DataFrame, not a {type(frame).__name__}.")
+        self.frame = frame
+        self.names: Sequence[Any] = list(frame.columns)
+        self._marks: dict[tuple[int, str], int] = {}
+        self._kept: dict[tuple[str, ...], Blocks[pd.DataFrame]] = {}
+
+    def frames(self, columns: Sequence[str]) -> Blocks[pd.DataFrame]:
+        """Partitions are checksummed when first read, so one that is read again must come out the same."""
+        check_names(columns, self.names)
+        for held, blocks in self._kept.items():
+            if set(columns).issubset(held):
+                return blocks
+        parts = dask.persist(*self.frame[list(columns) or self.names[:1]].to_delayed())
+        marks = list(_computed([dask.delayed(_checksums, pure=False)(part) for part in parts]))
+        for i, found in enumerate(marks):
+            _compare(found, {name: self._marks.setdefault((i, name), mark) for name, mark in found.items()})
+        checked = [dask.delayed(partial(_verified, found), pure=False)(part) for part, found in zip(parts, marks)]
+        return self._kept.setdefault(tuple(columns), OnCluster(dask.persist(*checked, optimize_graph=False)))
+
+
+def _checksums(frame: pd.DataFrame) -> dict[str, int]:
+    return {
+        name: int(pd.util.hash_pandas_object(column, index=False).to_numpy().sum()) for name, column in frame.items()
+    }
+
+
+def _compare(found: dict[str, int], expected: dict[str, int]) -> None:
+    if changed := [name for name in found if found[name] != expected[name]]:
+        raise DataError(f"The data behind '{changed[0]}' have changed since they were first read. Start again.")
+
+
+def _verified(expected: dict[str, int], frame: pd.DataFrame) -> list[pd.DataFrame]:
+    _compare(_checksums(frame), expected)
+    return [frame]

@@ -1,0 +1,78 @@
+"""A frame's column as numbers or as categories."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multilogit.arrays import Array
+from multilogit.errors import DataError
+
+EPOCH = pd.Timestamp("1960-01-01")  # Stata's, so that dates give its intercepts
+_KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date", "m": "number"}
+_CONTENTS = {
+    **dict.fromkeys(["string", "empty"], "text"),
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], "number"),
+    **dict.fromkeys(["date", "datetime"], "date"),
+    "boolean": "boolean",
+}
+
+
+@dataclass(frozen=True)
+class Categories:
+    index: Array  # positions in `levels`; -1 is missing
+    levels: Array
+
+    def present(self, among: Array) -> Array:
+        """The levels that occur in some rows, given as a mask or by position."""
+        return self.levels[np.bincount(self.index[among] + np.intp(1), minlength=len(self.levels) + 1)[1:] > 0]
+
+
+def kind_of(column: pd.Series) -> str:
+    """One of number, date, boolean, text and category."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return "category"
+    if dtype.kind in _KINDS:
+        return _KINDS[dtype.kind]
+    content = pd.api.types.infer_dtype(column if dtype == object else column.head(1000).dropna().astype(object))
+    if content in _CONTENTS:
+        return _CONTENTS[content]
+    examples = {type(value): value for value in column.dropna()}.values()
+    raise DataError(
+        f"'{column.name}' holds values such as {' and '.join(map(repr, examples))}, which are not all numbers or "
+        "all text. Convert it with pd.to_numeric or .astype(str)."
+    )
+
+
+def numbers(column: pd.Series) -> Array:
+    """A number, boolean or date column as floats, with NaN for missing. Dates and durations count days."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return np.ascontiguousarray(column.to_numpy(), dtype=float)
+    if kind_of(column) == "date":
+        column = pd.to_datetime(column, utc=True).dt.tz_localize(None) - EPOCH
+    if column.dtype.kind == "m":
+        column = column.astype("timedelta64[us]") / pd.Timedelta(days=1)
+    return column.to_numpy(dtype=float, na_value=np.nan)
+
+
+def categories(column: pd.Series) -> Categories:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return Categories(column.array.codes, column.dtype.categories.to_numpy(dtype=object))
+    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+    index, levels = pd.factorize(column.to_numpy() if plain else column)
+    if levels.dtype == np.float32:  # so that the level is 1.1, not 1.100000023
+        levels = np.asarray(levels).astype(str).astype(float)
+    return Categories(index, np.asarray(levels, dtype=None if plain else object))
+
+
+def plain(level: Any) -> Any:
+    """A level as a Python value, with whole numbers as integers."""
+    level = level.item() if isinstance(level, np.number | np.bool_) else level
+    return int(level) if isinstance(level, float) and level.is_integer() else level
+
+
+def text(level: Any) -> str:
+    """A level as it is printed."""
+    return str(plain(level)).removesuffix(" 00:00:00")

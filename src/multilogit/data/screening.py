@@ -1,0 +1,202 @@
+"""Decide which rows of a partition enter the fit, and count what they hold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from multilogit import limits
+from multilogit.arrays import Array
+from multilogit.data import columns
+from multilogit.data.choices import chosen_rows
+from multilogit.data.columns import Categories
+from multilogit.data.sampling import Sampling
+from multilogit.data.units import Membership
+from multilogit.data.variables import Variable, as_numbers, describe
+from multilogit.errors import DataError, listing
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a model needs from each row."""
+
+    outcome: str
+    predictors: tuple[str, ...]
+    bare: frozenset[str]  # stand alone in a term, so that their type decides whether they are factors
+    factors: frozenset[str]  # are factors whatever their type
+    sampling: Sampling
+    group: str | None = None  # choice data: rows with one value form a case
+    alternative: str | None = None
+    derive: Callable[[pd.DataFrame], pd.DataFrame] | None = None  # adds an outcome that is an expression
+    inputs: tuple[str, ...] = ()  # the columns that the outcome is made from
+
+    @property
+    def columns(self) -> list[str]:
+        group = [self.group] if self.group else []
+        return list(dict.fromkeys([*self.inputs, *self.predictors, *self.sampling.columns, *group]))
+
+
+@dataclass
+class Part:
+    """One partition's columns as arrays, and the fate of its rows."""
+
+    frame: pd.DataFrame
+    used: Array  # in the likelihood
+    counted: Array  # in the sample: a survey design also counts rows of zero weight and outside the subpopulation
+    w: Array
+    kinds: dict[str, str] = field(default_factory=dict)
+    numbers: dict[str, Array] = field(default_factory=dict)
+    categories: dict[str, Categories] = field(default_factory=dict)
+    dropped: dict[str, int] = field(default_factory=dict)  # rows, by reason
+    groups: dict[str, int] = field(default_factory=dict)  # choice data: cases dropped, by reason
+    rough: set[str] = field(default_factory=set)  # rounded to four-byte floats
+    discrete: set[str] = field(default_factory=set)  # the model's variables that have levels
+    membership: Membership | None = None
+    leaders: Array | None = None  # choice data: one row of each case
+
+    def load(self, name: str, discrete: bool | None) -> Array | None:
+        """Convert a column, as its type suggests if `discrete` is None. Return where it is missing, if anywhere."""
+        column = self.frame[name]
+        kind = self.kinds[name] = columns.kind_of(column)
+        if _is_discrete(kind, discrete):
+            found = self.categories[name] = columns.categories(column)
+            gaps = found.index < 0 if len(column) and found.index.min() < 0 else None
+        else:
+            values = self.numbers[name] = as_numbers(self.frame, name, column, kind)
+            with np.errstate(all="ignore"):
+                gaps = None if np.isfinite(values.sum()) else np.isnan(values)
+            if column.dtype == np.float32 and (np.abs(values - np.clip(values, -(2**24), 2**24).round()) > 0).any():
+                self.rough.add(name)
+        return gaps
+
+    def drop(self, reason: str, rows: Array) -> None:
+        if count := int(np.count_nonzero(rows)):
+            self.dropped[reason] = count
+            self.counted &= ~rows
+
+    def refuse(self, name: str, values: Array, bad: Array, what: str, advice: str) -> None:
+        if bad.any():
+            at = bad.argmax()
+            where = f"{values[at]:g} at index {self.frame.index[at]}; {bad.sum():,} of {len(bad):,} rows"
+            raise DataError(f"'{name}' has {what} ({where}). {advice}")
+
+
+def _is_discrete(kind: str, wanted: bool | None) -> bool:
+    return kind not in ("number", "date") if wanted is None else wanted
+
+
+def screen(plan: Plan, frame: pd.DataFrame) -> Part:
+    frame = plan.derive(frame) if plan.derive else frame
+    everyone = np.ones(len(frame), bool)
+    part = Part(frame, everyone, everyone, np.ones(len(frame)))
+    members = _screen_design(plan, part)
+    wanted = {name: name in plan.factors or (None if name in plan.bare else False) for name in plan.predictors}
+    wanted = {plan.outcome: True} | wanted
+    gaps = {name: part.load(name, discrete) for name, discrete in wanted.items()}
+    part.discrete = {name for name, discrete in wanted.items() if _is_discrete(part.kinds[name], discrete)}
+    for name, missing in gaps.items():
+        if missing is not None:
+            part.drop(f"missing {name}", missing if members is None else missing & members)
+    if members is not None:
+        part.used = part.counted & members
+    if plan.group:
+        _screen_cases(plan.outcome, plan.group, part)
+    for name in plan.predictors:
+        if gaps[name] is not None and name not in part.discrete:
+            values = part.numbers[name]
+            advice = "A logarithm of 0 or a division by 0 does this. Correct those rows, or set them to missing."
+            part.refuse(name, values, np.isinf(values) & part.used, "an infinite value", advice)
+    return part
+
+
+def _screen_design(plan: Plan, part: Part) -> Array | None:
+    """Drop rows that have no place in the design. Return the members, if other rows stay in it."""
+    sampling, design = plan.sampling, plan.sampling.design
+    labels = [name for name in (design.strata, design.psu, plan.group) if name]
+    for name in dict.fromkeys(sampling.columns + labels):
+        if name not in labels and name != design.subpop and columns.kind_of(part.frame[name]) in ("text", "date"):
+            raise DataError(f"'{name}' must hold numbers to serve as weights or counts. Convert it with pd.to_numeric.")
+        if (missing := part.load(name, name in labels)) is not None:
+            part.drop(f"missing {name}", missing)
+        if name not in labels and name != design.subpop:
+            values = part.numbers[name]
+            bad = (values < 0) | np.isinf(values)
+            part.refuse(name, values, bad, "a negative or infinite weight", "Correct those rows, or drop them.")
+    if design.weights:
+        part.w = part.numbers[design.weights]
+    if sampling.method != "classical":
+        strata, psus = (part.categories.get(name or "") for name in (design.strata, design.psu))
+        part.membership = Membership.of(strata, psus, len(part.w))
+    if not sampling.designed:
+        if design.weights:
+            part.drop(f"zero {design.weights}", part.w == 0)
+        return None
+    return (part.w > 0) & (part.numbers[design.subpop] != 0) if design.subpop else part.w > 0
+
+
+def _screen_cases(outcome: str, group: str, part: Part) -> None:
+    """Choice data: drop the cases that say nothing of preferences, and refuse those with several choices."""
+    groups, found = part.categories[group], part.categories[outcome]
+    chosen = chosen_rows(describe(part.frame, outcome, part.kinds[outcome]), found, part.used)
+    part.numbers[outcome] = chosen
+    sizes = np.bincount(groups.index[part.used], minlength=len(groups.levels))
+    choices = np.bincount(groups.index[part.used & chosen], minlength=len(sizes))
+    if (choices > 1).any():
+        names = listing(map(columns.text, groups.levels[choices > 1]), 5)
+        raise DataError(
+            f"Several rows have '{outcome}' chosen where '{group}' is {names}. A conditional logit needs one choice "
+            "in each group: give each choice occasion an identifier of its own."
+        )
+    for reason, empty in {"no choice": (choices == 0) & (sizes > 0), "one alternative": choices * sizes == 1}.items():
+        if empty.any():
+            part.groups[reason] = int(empty.sum())
+            part.drop(f"in groups with {reason}", empty[groups.index] & part.used)
+            part.used &= part.counted
+    rows = np.flatnonzero(part.counted)
+    leader = np.full(len(sizes), -1)
+    leader[groups.index[rows]] = rows
+    part.leaders = np.zeros(len(chosen), bool)
+    part.leaders[leader[leader >= 0]] = True
+
+
+def census(plan: Plan, part: Part) -> dict[str, Any]:
+    """What the partition holds, in a form that `blocks.add` merges."""
+    everyone = part.used.all()
+    used = slice(None) if everyone else part.used
+    weighted = plan.sampling.design.weights is not None
+    counted, cases = (rows if part.leaders is None else rows & part.leaders for rows in (part.counted, part.used))
+    found = {
+        "rows": len(part.w),
+        "kept": np.count_nonzero(part.counted),
+        "cases": np.count_nonzero(cases),
+        "weight": float(part.w.sum() if everyone and part.leaders is None else part.w[cases].sum()),
+        "dropped": part.dropped,
+        "rough": dict.fromkeys(part.rough, 1),
+        "groups": part.groups,
+        "levels": {},
+        "variables": {},
+    }
+    for name in (plan.outcome, *plan.predictors):
+        declared = None
+        if name in part.discrete and found["cases"]:
+            index, levels = part.categories[name].index[used], part.categories[name].levels
+            totals = np.bincount(index, part.w[used] if weighted else None, len(levels))
+            present = np.flatnonzero(totals)[: limits.LEVELS + 1]  # one too many is enough to refuse it
+            found["levels"][name] = dict(zip(levels[present].tolist(), totals[present].tolist()))
+            declared = tuple(levels.tolist()) if part.kinds[name] == "category" else None
+        if found["cases"]:
+            variable = describe(part.frame, name, part.kinds[name], declared)
+            found["variables"][name] = {_signature(variable): [variable]}
+    if not everyone:
+        gone = part.categories[plan.outcome].present(~part.used)[: limits.LEVELS]
+        found["gone"] = dict.fromkeys(gone.tolist(), 1)
+    if part.membership and counted.any():
+        fpc = part.numbers.get(plan.sampling.design.fpc or "")
+        found["units"] = part.membership.census(counted, cases, part.w, bool(plan.sampling.freq), fpc)
+    return found
+
+
+def _signature(variable: Variable) -> tuple[Any, ...]:
+    return variable.kind, variable.levels, tuple(variable.codes.items())

@@ -1,0 +1,94 @@
+"""Everything that a user can pass as `data`, as a source of frames."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+import pandas as pd
+
+from multilogit.data.blocks import Blocks
+from multilogit.errors import DataError, NotApplicableError, unknown
+
+
+class Source(Protocol):
+    names: Sequence[Any]
+    held: bool  # whether the data are one frame in memory
+    path: str | None
+
+    def frames(self, columns: Sequence[str]) -> Blocks[pd.DataFrame]:
+        """Partitions that hold at least these columns."""
+
+
+class Frame:
+    held, path = True, None
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame.copy(deep=False)  # copy on write shields it from the user's later edits
+        if not all(isinstance(name, str) for name in frame.columns.tolist()):
+            self.frame.columns = [str(name) for name in frame.columns]
+        self.names: Sequence[Any] = self.frame.columns.tolist()
+
+    def frames(self, columns: Sequence[str]) -> Blocks[pd.DataFrame]:
+        check_names(columns, self.names)
+        return Blocks([self.frame])
+
+
+class Arrow:
+    """An Arrow table, whose columns are converted when they are needed."""
+
+    held, path = True, None
+
+    def __init__(self, data: Any) -> None:
+        import pyarrow as pa
+
+        if type(data).__module__.startswith("polars"):
+            import polars as pl
+
+            # A polars Categorical has no order of its own, unlike an Enum.
+            data = data.lazy().cast({pl.Categorical: pl.String}).collect().to_arrow()
+        self.table = data if isinstance(data, pa.Table) else pa.table(data)
+        self.names: Sequence[Any] = self.table.column_names
+
+    def frames(self, columns: Sequence[str]) -> Blocks[pd.DataFrame]:
+        from multilogit.data.readers import from_arrow
+
+        check_names(columns, self.names)
+        return Blocks([from_arrow(self.table.select(list(columns) or [0]))])
+
+
+def source_of(data: Any) -> Source:
+    if isinstance(data, pd.DataFrame):
+        return Frame(data)
+    if hasattr(data, "held") and hasattr(data, "frames"):
+        return data
+    if isinstance(data, str | os.PathLike):
+        from multilogit.data.streams import scan
+
+        return scan(data)
+    if hasattr(data, "__dask_graph__"):
+        from multilogit.data.cluster import DaskFrame
+
+        return DaskFrame(data)
+    if hasattr(data, "__arrow_c_stream__") or type(data).__module__.startswith("polars"):
+        return Arrow(data)
+    if isinstance(data, dict):
+        return Frame(pd.DataFrame(data))
+    raise DataError(
+        f"The data must be a pandas, polars or Dask frame, an Arrow table or a path, not a {type(data).__name__}."
+    )
+
+
+def check_names(wanted: Iterable[str], names: Sequence[Any]) -> None:
+    for name in wanted:
+        if name not in names:
+            raise DataError(unknown("variable", name, names, "in the data"))
+        if names.count(name) > 1:
+            raise DataError(f"The data have a duplicate column name, '{name}'. Rename all but one.")
+
+
+def require_held(source: Source, feature: str) -> None:
+    if not source.held:
+        raise NotApplicableError(
+            f"{feature} needs the data in memory, but these are streamed or on a cluster. Load them into one frame "
+            "first (ml.read, or compute() for Dask)."
+        )

@@ -1,0 +1,114 @@
+"""A model together with the record of its estimation and, unless it was loaded or typed in, its sample."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from multilogit.arrays import Array
+from multilogit.data.sample import Sample, Tally
+from multilogit.data.sampling import Sampling
+from multilogit.errors import NotApplicableError
+from multilogit.estimation.likelihood import Likelihood
+from multilogit.estimation.model import Model
+from multilogit.estimation.optimum import Problem
+from multilogit.estimation.resampling import Replications
+from multilogit.estimation.solver import Space
+from multilogit.estimation.variance import Strata
+from multilogit.estimation.workspace import encoded
+from multilogit.formula.hypotheses import Names
+
+
+@dataclass(frozen=True)
+class Record:
+    sampling: Sampling
+    tally: Tally
+    nobs: float
+    totals: tuple[float, ...]  # the weight of each outcome
+    loglik: float
+    null: float  # with constants alone; NaN without an intercept
+    log: tuple[float, ...]
+    parameters: int  # free ones
+    firth: bool = False
+    constraints: tuple[str, ...] = ()
+    group: str | None = None
+    df: int | None = None  # of t and F; None gives z and chi-squared
+    strata: int | None = None
+    psus: int | None = None
+    population: float | None = None
+    replications: int | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the likelihood is a pseudolikelihood."""
+        return bool(self.sampling.designed or self.sampling.weights)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What refits and margins need. It holds respondents' data, so it is never saved."""
+
+    sample: Sample
+    space: Space
+    sizes: Array
+    newton: bool  # whether the problem is small enough for Newton's method
+    replications: Replications | None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    base: int | None
+    level: float
+    record: Record | None = None
+    evidence: Evidence | None = None
+
+    def need_record(self, feature: str) -> Record:
+        if self.record is None:
+            raise NotApplicableError(f"{feature} needs a fitted model; this one was made from printed coefficients.")
+        return self.record
+
+    def need_evidence(self, feature: str) -> Evidence:
+        if self.evidence is None:
+            raise NotApplicableError(
+                f"{feature} needs the estimation sample, which this model does not hold. Fit it again."
+            )
+        return self.evidence
+
+    def need_likelihood(self, feature: str, instead: str) -> Record:
+        """Refuse what holds only for independent, unweighted cases."""
+        record = self.need_record(feature)
+        if record.weighted or record.sampling.cluster or record.sampling.robust:
+            cause = "sampling weights or a survey design" if record.weighted else "robust or clustered errors"
+            raise NotApplicableError(
+                f"{feature} is not valid with {cause}, where the likelihood is only a working one. {instead}"
+            )
+        return record
+
+    def strata(self) -> Strata:
+        selector = self.need_evidence("A design-based variance").sample.selector
+        assert selector.units is not None
+        return Strata.of(selector.units, selector.plan.sampling)
+
+    def problem(self, feature: str) -> Problem:
+        """The likelihood again, for refits."""
+        evidence, model = self.need_evidence(feature), self.model
+        blocks = encoded(evidence.sample, model.design, model.basis, (model.family.outcomes,) * model.design.choice)
+        likelihood = Likelihood(model.family, blocks, self.need_record(feature).firth)
+        return Problem(likelihood, evidence.space, evidence.sizes, partial(all_contrasts, model))
+
+
+def all_contrasts(model: Model) -> Array:
+    """Every linear function of theta that some choice of base reports, up to sign; for many outcomes, one base's."""
+    bases = range(len(model.outcomes) - 1) if model.kind == "mlogit" and len(model.outcomes) < 6 else [0]
+    parts = [model.coefficients(base) for base in bases]
+    return np.vstack([m[[c.outcome is None or c.outcome > b for c in names]] for b, (names, m) in zip(bases, parts)])
+
+
+def names_of(model: Model, base: int | None) -> Names:
+    terms: dict[str, list[str]] = {}
+    for k, column in enumerate(model.design.columns):
+        if column.term != column.name and k not in model.basis.omitted:
+            terms[column.term] = list(dict.fromkeys([*terms.get(column.term, ()), column.name]))
+    return Names([(c.outcome, c.name) for c in model.coefficients(base)[0]], terms, model.outcome, base)

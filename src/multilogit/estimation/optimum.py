@@ -1,0 +1,84 @@
+"""Find the maximum of a likelihood, or its limit under separation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from multilogit.arrays import Array
+from multilogit.errors import ConvergenceError
+from multilogit.estimation.likelihood import Likelihood, Point
+from multilogit.estimation.separation import Divergence, find
+from multilogit.estimation.solver import Space, climb
+
+_ROUNDS = 20
+
+
+@dataclass(frozen=True)
+class Optimum:
+    theta: Array  # the finite part
+    value: float
+    root: Array  # root @ root.T is the inverse information, in the directions that are free and finite
+    log: list[float]
+    divergence: Divergence | None
+    likelihood: Likelihood  # in the limit
+    space: Space  # of those directions
+
+
+@dataclass(frozen=True)
+class Problem:
+    likelihood: Likelihood
+    space: Space
+    sizes: Array  # the typical size of each working column
+    reported: Callable[[], Array]  # makes the matrix that takes theta to the coefficients
+
+    def solve(self, theta: Array, guess: Array | None, value_only: bool = False) -> Optimum:
+        """Climb from `theta`, stopping to look for separation whenever the top is slow to come.
+
+        `guess` stands in for the information. With `value_only`, just the log likelihood is exact.
+        """
+        firth = self.likelihood.firth
+        likelihood, space, divergence, wary = self.likelihood, self.space, None, not firth
+        log: list[float] = []
+        loose = {"finish": False, "tolerance": 1e-6} if value_only else {}
+        for _ in range(_ROUNDS):
+            root = None if guess is None else space.inverse_root(guess)
+            summit = climb(likelihood, theta, space, root, penalised=firth, wary=wary, **loose)  # type: ignore[arg-type]
+            theta, log = summit.theta, log + summit.log[bool(log) :]
+            sure = firth or summit.status == "top"
+            found = None if sure else find(self.likelihood, likelihood, theta, self.space, self.sizes, self.reported())
+            wary = found is not None and found[1].rank < space.rank
+            if summit.status != "short" and summit.root is not None and not wary:
+                return Optimum(theta, summit.value, summit.root, log, divergence, likelihood, space)
+            if found and wary:
+                divergence, space = found
+                likelihood = in_limit(self.likelihood, divergence)
+                diverging = self.space.free @ self.space.free.T - space.free @ space.free.T
+                theta = theta - diverging @ (theta * space.units**2)
+            if guess is not None:  # where gradients were slow, the exact information is the better guess
+                guess = likelihood(theta, True).information
+        raise ConvergenceError(
+            f"The fit did not converge in {len(log)} iterations (log likelihood {log[-1]:.8g}). Look for extreme values "
+            "or weights, or simplify the model."
+        )
+
+
+def in_limit(likelihood: Likelihood, divergence: Divergence) -> Likelihood:
+    family = likelihood.family
+    return replace(likelihood, blocks=likelihood.blocks.map(lambda block: divergence.apply(family, block)[0]).keep())
+
+
+def pilot(
+    sample: Likelihood, theta: Array, space: Space, guess: Array | None, ridge: float
+) -> tuple[Array, Array | None]:
+    """A start and a stand-in for the information, from a weighted subsample. A light ridge keeps them finite."""
+    prior = ridge * space.units**2
+
+    def shrunk(at: Array, exact: bool) -> Point:
+        point, pull = sample(at, exact), prior * (at - theta)
+        information = None if point.information is None else point.information + np.diag(prior)
+        return Point(at, point.value - pull @ (at - theta) / 2, point.gradient - pull, information)
+
+    root = None if guess is None else space.inverse_root(guess + np.diag(prior))
+    start = climb(shrunk, theta, space, root, wary=False, finish=False, tolerance=3e-3).theta
+    return start, shrunk(start, True).information

@@ -1,0 +1,149 @@
+"""The middle of the sandwich, for robust, clustered and survey variances alike.
+
+With u the total of a PSU, it is the sum over strata of (1 - f) n / (n - 1) times the PSUs' sum of squares about their
+stratum's mean. Clusters are the PSUs of a single stratum; robust errors make each case a PSU.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from multilogit import limits
+from multilogit.arrays import Array
+from multilogit.data.blocks import Blocks
+from multilogit.data.columns import text
+from multilogit.data.rows import Rows
+from multilogit.data.sampling import Sampling
+from multilogit.data.units import Units
+from multilogit.errors import DataError, LimitError, listing
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Strata:
+    sizes: Array  # PSUs in each stratum
+    rates: Array  # sampling fractions
+    homes: Array | None  # the stratum of each PSU; None if each case is one
+    single_unit: str | None
+    counts: bool  # weights are frequencies
+
+    @classmethod
+    def of(cls, units: Units, sampling: Sampling) -> "Strata":
+        table, design = units.strata, sampling.design
+        homes = None if units.psus is None else table.index.get_indexer(units.psus.get_level_values(0))
+        sizes = table["cases"].to_numpy(float) if homes is None else np.bincount(homes).astype(float)
+        rates, fpc = np.zeros(len(sizes)), table["fpc_high"].to_numpy()
+
+        def named(which: Array) -> str:
+            return (
+                f"stratum {listing(map(text, table.index[which]), 8)} of '{design.strata}'"
+                if design.strata
+                else "the sample"
+            )
+
+        if design.fpc:
+            if (varies := table["fpc_low"].to_numpy() != fpc).any():
+                raise DataError(f"'{design.fpc}' varies within {named(varies)}. Give each stratum one value.")
+            rates = np.where(fpc > 1, sizes / np.maximum(fpc, 1), fpc)
+            if (rates > 1).any():
+                raise DataError(
+                    f"'{design.fpc}' is below the number of PSUs in {named(rates > 1)}. Give the population's number "
+                    "of PSUs, or the sampling rate."
+                )
+        if sizes.sum() < 2:
+            raise DataError(f"'{design.psu}' has only one cluster (PSU), and a variance needs at least two.")
+        lonely = (sizes == 1) & (rates < 1)
+        if lonely.any() and (design.single_unit is None or (lonely.all() and design.single_unit != "centered")):
+            raise DataError(
+                f"There is only one PSU in {named(lonely)}, which leaves its variance unknown. Merge it with a similar "
+                "stratum, or set single_unit to 'centered', 'scaled' or 'certainty'."
+            )
+        return cls(sizes, rates, homes, design.single_unit, bool(sampling.freq))
+
+    @property
+    def df(self) -> int:
+        return int(self.sizes.sum()) - len(self.sizes)
+
+    @property
+    def inflation(self) -> float:
+        return len(self.sizes) / np.count_nonzero(self.sizes > 1) if self.single_unit == "scaled" else 1.0
+
+    def root(self, blocks: Blocks[T], influence: Callable[[T], tuple[Rows, Array]], size: int) -> Array:
+        """A root of the variance of a weighted sum. `influence` gives a block's rows and their `size` by n terms."""
+        factors = np.where(
+            self.sizes > 1, self.inflation * (1 - self.rates) * self.sizes / np.maximum(self.sizes - 1, 1e-9), 0
+        )
+        homes, layers = self.homes, len(self.sizes)
+        if homes is not None:
+            if len(homes) * size > limits.CLUSTER_TOTALS:
+                raise LimitError(
+                    f"{len(homes):,} clusters times {size:,} estimates is past the limit of {limits.CLUSTER_TOTALS:,}. "
+                    "Use coarser clusters, or ask for fewer estimates."
+                )
+            units = blocks.sweep(lambda block: Totals.of(*influence(block), "unit", len(homes))).dense()
+            weighted = units * np.sqrt(factors[homes])[:, None]
+            squares, totals = weighted.T @ weighted, _grouped(homes, np.ones(len(homes)), units, layers)
+        else:
+
+            def sums(block: T) -> tuple[Array, Totals]:
+                rows, terms = influence(block)
+                totals = Totals.of(rows, terms, "stratum", layers)
+                terms *= np.sqrt(factors[rows.tags["stratum"]] * (rows.w if self.counts else rows.w**2))
+                return terms @ terms.T, totals
+
+            squares, found = blocks.sweep(sums)
+            totals = found.dense()
+        squares -= totals.T * (factors / self.sizes) @ totals
+        if self.single_unit == "centered":
+            lonely = self.sizes == 1
+            apart = (totals[lonely] - totals.sum(axis=0) / self.sizes.sum()) * np.sqrt(1 - self.rates[lonely, None])
+            squares += apart.T @ apart
+        return root_of(squares)
+
+
+@dataclass
+class Totals:
+    """Weighted sums by group. A block reports only the groups that it holds, if there are many."""
+
+    count: int
+    sums: Array
+    groups: Array | None = None
+
+    @classmethod
+    def of(cls, rows: Rows, terms: Array, tag: str, count: int) -> "Totals":
+        if count == 1:
+            return cls(1, (terms @ rows.w)[None])
+        if count < len(rows) // 2:
+            return cls(count, _grouped(rows.tags[tag], rows.w, terms.T, count))
+        groups, index = np.unique(rows.tags[tag], return_inverse=True)
+        return cls(count, _grouped(index, rows.w, terms.T, len(groups)), groups)
+
+    def dense(self) -> Array:
+        if self.groups is None:
+            return self.sums
+        sums = np.zeros((self.count, self.sums.shape[1]))
+        sums[self.groups] = self.sums
+        return sums
+
+    def __add__(self, other: "Totals") -> "Totals":
+        sums = self.dense()  # the running total is updated in place, since it can be large
+        sums[slice(None) if other.groups is None else other.groups] += other.sums
+        return Totals(self.count, sums)
+
+
+def _grouped(index: Array, w: Array, values: Array, count: int) -> Any:
+    from scipy.sparse import csc_array
+
+    return csc_array((w, index, np.arange(len(w) + 1)), shape=(count, len(w))) @ values
+
+
+def root_of(covariance: Array) -> Array:
+    """F with F F' equal to a covariance matrix, and only as many columns as its rank."""
+    scale = np.sqrt(np.maximum(covariance.diagonal(), 0))
+    safe = np.where(scale > 0, scale, 1)
+    values, vectors = np.linalg.eigh(covariance / safe / safe[:, None])
+    kept = values > 1e-13 * values.max(initial=0)
+    return scale[:, None] * vectors[:, kept] * np.sqrt(values[kept])

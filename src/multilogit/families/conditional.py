@@ -1,0 +1,47 @@
+"""McFadden's conditional logit: eta_j = b x_j, where x_j describes alternative j."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from multilogit.arrays import Array
+from multilogit.families.softmax import Softmax
+
+
+@dataclass(frozen=True)
+class Conditional(Softmax):
+    """The information is the covariance of x under the choice probabilities, summed over cases."""
+
+    outcomes: int
+    width: int
+
+    @property
+    def columns(self) -> Array:
+        return np.arange(self.width)
+
+    def start(self, totals: Array, intercept: bool) -> Array:
+        return np.zeros(self.width)
+
+    def predictors(self, theta: Array, x: Array) -> Array:
+        return (theta @ x.reshape(self.width, -1)).reshape(x.shape[1:])
+
+    def pullback(self, r: Array, x: Array) -> Array:
+        return r.reshape(*r.shape[:-2], -1) @ x.reshape(self.width, -1).T
+
+    def scores(self, r: Array, x: Array) -> Array:
+        return np.einsum("kjn,jn->kn", x, r)
+
+    def coefficients(self, raw: Array) -> Array:
+        return raw
+
+    def information(self, p: Array, w: Array, x: Array) -> Array:
+        spread = x - self.scores(p, x)[:, None]
+        spread *= np.sqrt(p * w)
+        flat = spread.reshape(self.width, -1)
+        return flat @ flat.T
+
+    def unpack(self, packed: Array) -> Array:
+        return packed
+
+    def rough_information(self, totals: Array, gram: Array) -> None:
+        return None

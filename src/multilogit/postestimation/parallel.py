@@ -1,0 +1,72 @@
+"""Brant's test that the slopes of an ordered logit are the same at every cut."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from multilogit import progress
+from multilogit.arrays import Array
+from multilogit.data.columns import text
+from multilogit.errors import NotApplicableError, SeparationError
+from multilogit.estimation.fitted import Fitted
+from multilogit.estimation.likelihood import Block, Likelihood
+from multilogit.estimation.optimum import Optimum, Problem
+from multilogit.estimation.solver import Space
+from multilogit.families.multinomial import Multinomial
+from multilogit.postestimation.hypotheses import column_groups
+from multilogit.results.testing import Tests, chi_squared
+
+
+def test_parallel(fitted: Fitted, by: str) -> Tests:
+    """Fit a binary logit of y > m at each cut m, and test that their slopes agree, by their joint covariance."""
+    model = fitted.model
+    if model.kind != "ologit" or len(model.outcomes) < 3:
+        raise NotApplicableError("Brant's test needs an ordered logit with at least 3 outcomes.")
+    if fitted.need_likelihood("Brant's test", "Fit the model without them to test it.").constraints:
+        raise NotApplicableError("Brant's test needs a fit without constraints.")
+    groups, problem = column_groups(fitted, by), fitted.problem("Brant's test")
+    cuts, width = len(model.outcomes) - 1, model.basis.width
+    fits = [_binary(fitted, problem, m) for m in progress.counting("Binary logits", cuts)]
+    slopes = np.array([fit.theta for fit in fits])
+
+    def cross(block: Block) -> Array:
+        above = np.exp(-np.logaddexp(0, -slopes @ block.x))
+        sums = np.zeros((cuts, width, cuts, width))
+        for m, n in zip(*np.triu_indices(cuts)):
+            sums[m, :, n] = sums[n, :, m] = block.x * (block.rows.w * above[n] * (1 - above[m])) @ block.x.T
+        return sums
+
+    breads = np.array([fit.root @ fit.root.T for fit in fits])
+    covariance = np.einsum("mab,mbnc,ncd->mand", breads, problem.likelihood.blocks.sweep(cross), breads, optimize=True)
+    versus_first, raw = np.eye(cuts)[1:] - np.eye(cuts)[0], model.basis.to_raw()
+    outcomes = []
+    for columns in [set().union(*groups.values()), *groups.values()]:
+        rows = np.kron(versus_first, np.linalg.qr(raw[sorted(columns)].T)[0].T)
+        gap = rows @ slopes.ravel()
+        statistic = gap @ np.linalg.solve(rows @ covariance.reshape(cuts * width, -1) @ rows.T, gap)
+        outcomes.append(chi_squared(float(statistic), len(gap)))
+    note = "H0: the slopes are the same at every cut. A small p-value speaks for mlogit over ologit."
+    return Tests("Brant test of parallel regressions", {"term": ["All", *groups]}, outcomes, [note])
+
+
+def _above(m: int, block: Block) -> Block:
+    return replace(block, rows=block.rows.tagged(y=(block.rows.tags["y"] > m).astype(np.int8)))
+
+
+def _binary(fitted: Fitted, problem: Problem, m: int) -> Optimum:
+    model = fitted.model
+    width = model.basis.width
+    likelihood = Likelihood(Multinomial(2, width, 0), problem.likelihood.blocks.map(partial(_above, m)).keep())
+    start = np.concatenate([[-model.theta[width - 1 + m]], model.theta[: width - 1]])
+    try:
+        binary = Problem(likelihood, Space(problem.sizes, problem.space.weight), problem.sizes, model.basis.to_raw)
+        optimum = binary.solve(start, None)
+    except SeparationError:
+        optimum = None
+    if optimum is None or optimum.divergence:
+        raise NotApplicableError(
+            f"Brant's test needs a binary logit at each cut, but the one above '{text(model.outcomes[m])}' has no finite "
+            "estimate (separation). Merge rare outcomes or levels."
+        )
+    return optimum

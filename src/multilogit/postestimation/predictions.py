@@ -1,0 +1,269 @@
+"""Row by row: probabilities, linear predictors, likely outcomes, simulated choices, scores and residuals."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from multilogit.arrays import Array
+from multilogit.data.blocks import Blocks
+from multilogit.data.rows import Rows
+from multilogit.errors import NotApplicableError, OptionError, choose
+from multilogit.estimation.fitted import Fitted
+from multilogit.estimation.model import Model
+from multilogit.families.conditional import Conditional
+from multilogit.postestimation.population import Reader, source_for
+from multilogit.results import layouts
+from multilogit.results.coefficients import coefficients
+from multilogit.results.estimates import interval
+
+Compute = Callable[[Rows], Array]  # a block's results, with cases along the last axis
+
+
+def _by_row(
+    model: Model, frame: pd.DataFrame, rows: Rows, compute: Compute, shape: tuple[int, ...], room: int = 0
+) -> Array:
+    """Results for every row of the frame, with NaN for rows that have none. `shape` is that of one row's results."""
+    size = model.family.outcomes
+    out = np.full((*shape, len(frame)), np.nan)
+    for block in rows.split(len(model.design.columns) * (size if model.design.choice else 1) + 2 * size + room):
+        result, position = compute(block), block.tags["position"]
+        if position.ndim == 1:
+            out[..., position] = result
+        else:  # choice data: each row gets its own alternative's result
+            offered = block.tags["available"]
+            out[..., 0, position[offered]] = np.broadcast_to(result, (*shape[:-1], *offered.shape))[..., offered]
+    return out
+
+
+def _outcome_columns(model: Model, single: str) -> pd.Index:
+    return pd.Index([single] if model.design.choice else layouts.label_column(list(model.outcomes)))
+
+
+def probabilities(model: Model, rows: Rows) -> Array:
+    block, unknown = model.block(rows)
+    p = model.family.probabilities(block.predictors(model.family, model.theta))
+    return p if unknown is None else np.where(unknown, np.nan, p)
+
+
+def _errors(model: Model, gradients: Array, x: Array) -> Array:
+    """The standard errors of quantities, from their derivatives with respect to eta."""
+    if model.root is None:
+        return np.full((len(gradients), x.shape[-1]), np.nan)
+    root = model.root if model.meat is None else model.root @ model.meat
+    return np.array([np.linalg.norm(root.T @ model.family.scores(gradient, x), axis=0) for gradient in gradients])
+
+
+def _probabilities_and_errors(model: Model, rows: Rows) -> Array:
+    block, unknown = model.block(rows)
+    eta = block.predictors(model.family, model.theta)
+    p = model.family.probabilities(eta)
+    both = np.array([p, _errors(model, model.family.log_gradient(eta, p) * p[:, None], block.x)])
+    return both if unknown is None else np.where(unknown, np.nan, both)
+
+
+def _linear(model: Model, base: int | None, errors: bool, rows: Rows) -> Array:
+    """x b: against the base for each outcome of a multinomial model, the single index of an ordered one, or utilities."""
+    family, size = model.family, model.family.outcomes
+    if model.kind in ("mlogit", "logit"):
+        raw, picks = model.design.encode(rows.values, rows.shape, model.basis.shift), np.eye(size) - np.eye(size)[base]
+        outside = model.basis.outside(raw)
+    else:
+        raw, outside = model.design.encode(rows.values, rows.shape), False
+        picks = np.eye(size) if model.design.choice else -np.eye(1, size - 1)
+        raw[0] *= model.design.choice  # the cuts are no part of the ordered index
+    x = model.basis.rotate(raw)
+    value = picks @ family.predictors(model.theta, x)
+    if model.divergence:
+        drifts = np.array([picks @ family.predictors(ray, x) for ray in model.divergence.rays])
+        up, down = (
+            drifts.max(axis=0) > model.divergence.tolerance(x),
+            drifts.min(axis=0) < -model.divergence.tolerance(x),
+        )
+        value = np.select([up & down, up, down], [np.nan, np.inf, -np.inf], value)
+    value = np.where(outside, np.nan, value)
+    if not errors:
+        return value
+    spread = _errors(model, np.broadcast_to(picks[:, :, None], (*picks.shape, len(rows))), x)
+    return np.array([value, np.where(np.isfinite(value), spread, np.nan)])
+
+
+def _log_sum(model: Model, base: int | None, rows: Rows) -> Array:
+    utilities = np.where(rows.tags.get("available", True), _linear(model, base, False, rows), -np.inf)
+    return special.logsumexp(utilities, axis=0, keepdims=True)
+
+
+def _as_outcome(model: Model, index: pd.Index, positions: Array) -> pd.Series:
+    """Positions among the outcomes (NaN if missing) as the outcome's own values."""
+    if model.design.choice:
+        return pd.Series(positions if np.isnan(positions).any() else positions.astype(int), index, name="chosen")
+    codes, outcome = np.nan_to_num(positions, nan=-1).astype(int), model.outcome
+    levels = pd.Index(layouts.label_column(list(model.outcomes)))
+    if outcome.kind == "category":
+        return pd.Series(pd.Categorical.from_codes(codes, levels, ordered=outcome.ordered), index, name=outcome.name)
+    return pd.Series(
+        pd.api.extensions.take(levels.array if outcome.kind == "text" else levels.to_numpy(), codes, allow_fill=True),
+        index,
+        name=outcome.name,
+    )
+
+
+def _marked(model: Model, winners: Array, unknown: Array) -> Array:
+    """Each case's outcome as its position; in choice data, as a 1 on that alternative's row."""
+    marks = (np.arange(model.family.outcomes)[:, None] == winners) if model.design.choice else winners[None]
+    return np.where(unknown, np.nan, marks)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Turns any frame into its predictions. It holds no data, so it can travel to a worker."""
+
+    model: Model
+    reader: Reader
+    base: int | None
+    kind: str
+    level: float | None  # of intervals; None for none
+    df: int | None
+    keep: tuple[str, ...]
+
+    def __call__(self, frame: pd.DataFrame) -> Any:
+        rows = self.reader(frame)
+        model = _sized_for(self.model, rows)
+        result = self._outcomes(model, frame, rows) if self.kind == "outcome" else self._numbers(model, frame, rows)
+        if not self.keep:
+            return result
+        copied = frame[list(self.keep)].iloc[np.repeat(np.arange(len(frame)), len(result) // max(len(frame), 1))]
+        result = result.to_frame("predicted") if isinstance(result, pd.Series) else result
+        return pd.concat([copied.reset_index(drop=True), result.reset_index(drop=True)], axis=1).set_axis(result.index)
+
+    def _outcomes(self, model: Model, frame: pd.DataFrame, rows: Rows) -> pd.Series:
+        def likeliest(block: Rows) -> Array:
+            p = probabilities(model, block)
+            return _marked(model, p.argmax(axis=0), np.isnan(p).any(axis=0))
+
+        return _as_outcome(model, frame.index, _by_row(model, frame, rows, likeliest, (1,))[0])
+
+    def _numbers(self, model: Model, frame: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+        errors = self.level is not None
+        columns = _outcome_columns(model, self.kind)
+        compute = partial(_probabilities_and_errors if errors else probabilities, model)
+        if self.kind == "linear":
+            compute, columns = (
+                partial(_linear, model, self.base, errors),
+                pd.Index(["linear"]) if model.kind == "ologit" else columns,
+            )
+        elif self.kind == "logsum":
+            compute, columns = partial(_log_sum, model, self.base), pd.Index(["logsum"])
+        if self.level is None:
+            return pd.DataFrame(
+                _by_row(model, frame, rows, compute, (len(columns),)).T, frame.index, columns, copy=False
+            )
+        room = 2 * len(model.theta) + model.family.outcomes**2
+        value, error = (part.T.ravel() for part in _by_row(model, frame, rows, compute, (2, len(columns)), room))
+        low, high = interval(value, error, self.level, self.df, self.kind == "probability")
+        outcome = {"outcome": columns.take(np.tile(np.arange(len(columns)), len(frame)))} if len(columns) > 1 else {}
+        table = pd.DataFrame(outcome | {"estimate": value, "std_error": error, "conf_low": low, "conf_high": high})
+        return table.set_axis(frame.index.repeat(len(columns)))
+
+
+def _sized_for(model: Model, rows: Rows) -> Model:
+    """Unnamed alternatives may be more or fewer in new data."""
+    if model.outcomes:
+        return model
+    return replace(model, family=Conditional(rows.shape[0], model.basis.width))
+
+
+def predict(fitted: Fitted, data: Any, kind: str, with_interval: bool, keep: Sequence[str] = ()) -> Blocks[Any]:
+    """The predictions, partition by partition."""
+    model = fitted.model
+    choose("kind of prediction", kind, ("probability", "linear", "outcome", "logsum"))
+    if with_interval and kind in ("outcome", "logsum"):
+        raise OptionError("interval=True applies to probabilities and linear predictors only.")
+    if kind == "logsum" and model.kind == "ologit":
+        raise NotApplicableError(
+            "The log-sum is the expected best utility among alternatives, which ologit does not have."
+        )
+    reader, df = Reader.of(fitted, lenient=data is None), fitted.record.df if fitted.record else None
+    frames = source_for(fitted, data).frames(list(dict.fromkeys([*reader.columns, *keep])))
+    return frames.map(
+        Predictor(model, reader, fitted.base, kind, fitted.level if with_interval else None, df, tuple(keep))
+    )
+
+
+def gathered(pieces: Blocks[Any]) -> Any:
+    found = list(pieces)
+    return found[0] if len(found) == 1 else pd.concat(found)
+
+
+def simulate(fitted: Fitted, data: Any, seed: int | None) -> pd.Series:
+    reader, generator = Reader.of(fitted, lenient=data is None), np.random.default_rng(seed)
+
+    def draw(model: Model, rows: Rows) -> Array:
+        block, unknown = model.block(rows)
+        drawn = model.family.draw(block.predictors(model.family, model.theta), generator)
+        return _marked(model, drawn, np.zeros(len(rows), bool) if unknown is None else unknown.any(axis=0))
+
+    pieces = []
+    for frame in source_for(fitted, data).frames(reader.columns):  # in turn, since they share the generator
+        rows = reader(frame)
+        model = _sized_for(fitted.model, rows)
+        pieces.append(_as_outcome(model, frame.index, _by_row(model, frame, rows, partial(draw, model), (1,))[0]))
+    return pd.concat(pieces)
+
+
+def _in_sample(
+    fitted: Fitted, feature: str, compute: Compute, columns: pd.Index, leading: tuple[int, ...] = ()
+) -> pd.DataFrame:
+    model = fitted.model
+    shape = (*leading, 1) if model.design.choice else (len(columns),)
+
+    def table(pair: tuple[pd.DataFrame, Rows]) -> pd.DataFrame:
+        values = _by_row(model, *pair, compute, shape, len(columns))
+        return pd.DataFrame(values.reshape(len(columns), -1).T, pair[0].index, columns)
+
+    return gathered(fitted.need_evidence(feature).sample.beside([]).map(table))
+
+
+def residuals(fitted: Fitted, kind: str) -> pd.DataFrame:
+    model = fitted.model
+    choose("kind of residual", kind, ("response", "pearson", "deviance"))
+
+    def compute(rows: Rows) -> Array:
+        p, y = probabilities(model, rows), rows.tags["y"]
+        if kind == "deviance":
+            return np.sqrt(-2 * np.log(p[y, np.arange(len(y))]))[None]
+        gap = (np.arange(len(p))[:, None] == y) - p
+        return (
+            gap
+            if kind == "response"
+            else np.divide(gap, np.sqrt(p * (1 - p)), out=np.zeros_like(p), where=p * (1 - p) > 0)
+        )
+
+    return _in_sample(
+        fitted, "Residuals", compute, pd.Index(["deviance"]) if kind == "deviance" else _outcome_columns(model, kind)
+    )
+
+
+def scores(fitted: Fitted) -> pd.DataFrame:
+    """Each case's unweighted gradient with respect to the reported coefficients; in choice data, on its chosen row."""
+    model = fitted.model
+    names, matrix = model.coefficients(fitted.base)
+    reported, estimates = coefficients(fitted)
+    inverse = np.linalg.inv(matrix[[names.index(name) for name in reported]])
+
+    def compute(rows: Rows) -> Array:
+        block = model.block(rows)[0]
+        each = inverse.T @ model.family.scores(block.likelihood(model.family, model.theta)[1], block.x)
+        return each[:, None] * (np.arange(rows.shape[0])[:, None] == rows.tags["y"]) if model.design.choice else each
+
+    return _in_sample(fitted, "Scores", compute, parameter_index(model, estimates.labels), (len(reported),))
+
+
+def parameter_index(model: Model, labels: dict[str, list[Any]]) -> pd.Index:
+    """By outcome and term where coefficients belong to several outcomes, and else by term."""
+    by_outcome = model.kind == "mlogit" or (model.design.choice and any(o is not None for o in labels["outcome"]))
+    return layouts.index_of(labels if by_outcome else {"term": labels["term"]})

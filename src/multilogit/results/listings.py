@@ -1,0 +1,96 @@
+"""Results that are a plain table, with no covariance."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+
+from multilogit.data.columns import text
+from multilogit.display import numbers
+from multilogit.display.table import Cell, Printable, Row, Table
+
+
+def frame_table(frame: pd.DataFrame, title: str, notes: Sequence[str] = (), decimals: int = 4) -> Table:
+    """A frame as a table, with its index as the stub."""
+    depth = frame.index.nlevels
+    header = [Cell("" if name is None else text(name)) for name in [*frame.index.names, *frame.columns]]
+    body = [
+        Row(
+            [Cell("" if pd.isna(part) else text(part)) for part in (key if depth > 1 else [key])]
+            + [_cell(v, decimals) for v in values]
+        )
+        for key, values in zip(frame.index, frame.itertuples(index=False))
+    ]
+    return Table([Row(header)], body, title, notes=notes, stub=depth)
+
+
+def _cell(value: Any, decimals: int) -> Cell:
+    if not isinstance(value, Real):
+        return Cell(text(value))
+    number = float(value)
+    return Cell(numbers.count(number) if isinstance(value, Integral) else numbers.fixed(number, decimals), number)
+
+
+@dataclass(frozen=True, eq=False)
+class Listing(Printable):
+    title: str
+    frame: pd.DataFrame
+    notes: Sequence[str] = ()
+
+    def tidy(self) -> pd.DataFrame:
+        return self.frame.reset_index()
+
+    def table(self) -> pd.DataFrame:
+        return self.frame.copy()
+
+    def summary(self) -> Table:
+        return frame_table(self.frame, self.title, self.notes)
+
+
+@dataclass(frozen=True, eq=False)
+class Classification(Listing):
+    """Observed outcomes (rows) against the most likely ones (columns)."""
+
+    @property
+    def accuracy(self) -> float:
+        counts = self.frame.to_numpy()
+        return float(counts.trace() / counts.sum())
+
+    def tidy(self) -> pd.DataFrame:
+        return self.frame.stack().rename("count").reset_index()
+
+    def summary(self) -> Table:
+        counts = self.frame.to_numpy()
+        shown = self.frame.copy()
+        shown.insert(len(counts), "% correct", 100 * counts.diagonal() / counts.sum(axis=1), allow_duplicates=True)
+        return frame_table(shown, self.title, [f"Correctly classified: {self.accuracy:.1%}.", *self.notes], 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics(Printable, Mapping[str, float]):
+    """Measures of fit, by key or as attributes: `stats["mcfadden"]`, `stats.aic`."""
+
+    entries: dict[str, tuple[str, float]]  # the description and the value
+
+    def __getitem__(self, key: str) -> float:
+        return self.entries[key][1]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getattr__(self, key: str) -> float:
+        if key not in self.__dict__.get("entries", ()):
+            raise AttributeError(key)
+        return self[key]
+
+    def tidy(self) -> pd.DataFrame:
+        return pd.DataFrame({"statistic": list(self), "value": list(self.values())})
+
+    def summary(self) -> Table:
+        body = [Row([Cell(description), _cell(value, 3)]) for description, value in self.entries.values()]
+        return Table([Row([Cell("Statistic"), Cell("Value")])], body, "Measures of fit")

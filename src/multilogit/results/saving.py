@@ -1,0 +1,162 @@
+"""The saved format: versioned JSON that holds a model, but no respondent's data and no code."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from multilogit import __version__
+from multilogit.arrays import Array
+from multilogit.atomic import replacing
+from multilogit.data.columns import text
+from multilogit.data.sample import Tally
+from multilogit.data.sampling import Replicates, Sampling, Survey
+from multilogit.data.variables import Variable
+from multilogit.errors import DataError
+from multilogit.estimation.basis import Basis
+from multilogit.estimation.fitted import Fitted, Record
+from multilogit.estimation.model import Model, family_for
+from multilogit.estimation.separation import Divergence
+from multilogit.formula import transforms
+from multilogit.formula.design import Design
+from multilogit.formula.grammar import parse
+from multilogit.formula.syntax import Formula, Node, walk
+
+FORMAT, VERSION = "multilogit model", 1
+_LARGEST = 2**31  # bytes; a model at the limit of parameters takes half of this
+
+
+def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
+    model = _encode(fitted)
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": __version__,
+        "sha256": _digest(model),
+        "model": model,
+    }
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def load(path: str | os.PathLike[str]) -> Fitted:
+    try:
+        file = Path(path).expanduser()
+        if file.stat().st_size > _LARGEST:
+            raise ValueError("it is past the limit of 2 GB")
+        document = json.loads(file.read_bytes())
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise ValueError("it was not written by fit.save")
+        if document["version"] > VERSION:
+            raise DataError(
+                f"{path} has format version {document['version']}, which is newer than this multilogit reads "
+                f"({VERSION}). Upgrade multilogit."
+            )
+        if document["sha256"] != _digest(document["model"]):
+            raise ValueError("its contents do not match their checksum")
+        return _decode(document["model"])
+    except DataError:
+        raise
+    except OSError as error:
+        raise DataError(f"Cannot open {path}: {error.strerror or error}.") from None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise DataError(
+            f"{path} is damaged, or not a saved model ({error}). Restore it, or fit and save again."
+        ) from None
+
+
+def _digest(model: Any) -> str:
+    return hashlib.sha256(json.dumps(model, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def _learners(formula: Formula) -> list[Node]:
+    return list(dict.fromkeys(node for atom in formula.atoms for node in walk(atom.node) if transforms.learns(node)))
+
+
+def _plain(value: Any) -> Any:
+    """JSON's own types. NaN is null, and a level of any other type is its text."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist() if np.isfinite(value).all() else None
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else text(value)
+
+
+def _variable(variable: Variable) -> dict[str, Any]:
+    return asdict(variable) | {"codes": list(variable.codes.items())}
+
+
+def _encode(fitted: Fitted) -> Any:
+    model, design, record = fitted.model, fitted.model.design, None
+    if fitted.record:
+        record = asdict(fitted.record)
+        del record["sampling"]["design"]
+        record["tally"] |= {name: list(record["tally"][name].items()) for name in ("dropped", "groups")}
+    content = {
+        "kind": model.kind,
+        "formula": design.formula.text,
+        "outcome": _variable(model.outcome),
+        "variables": [_variable(variable) for variable in design.variables.values()],
+        "transforms": [design.learned[node] for node in _learners(design.formula)],
+        "alternative": design.alternative,
+        "columns": [column.name for column in design.columns],
+        "outcomes": model.family.outcomes,
+        "reference": getattr(model.family, "reference", design.base),
+        "base": fitted.base,
+        "level": fitted.level,
+        "basis": asdict(model.basis),
+        "theta": model.theta,
+        "root": model.root,
+        "meat": model.meat,
+        "divergence": model.divergence and asdict(model.divergence),
+        "record": record,
+    }
+    return _plain(content)
+
+
+def _array(values: Any) -> Array | None:
+    return None if values is None else np.array(values, float)
+
+
+def _read_variable(saved: dict[str, Any]) -> Variable:
+    levels = None if saved["levels"] is None else tuple(saved["levels"])
+    return Variable(**(saved | {"levels": levels, "codes": dict(saved["codes"])}))
+
+
+def _decode(saved: dict[str, Any]) -> Fitted:
+    formula, kind = parse(saved["formula"]), saved["kind"]
+    variables = {variable.name: variable for variable in map(_read_variable, saved["variables"])}
+    learned = dict(zip(_learners(formula), map(tuple, saved["transforms"]), strict=True))
+    design = Design(formula, variables, learned, kind == "clogit", saved["alternative"], saved["reference"])
+    arrays: Any = {name: _array(values) for name, values in saved["basis"].items()}
+    basis = Basis(**(arrays | {"omitted": tuple(saved["basis"]["omitted"])}))
+    family = family_for(kind, saved["outcomes"], basis.width, saved["reference"])
+    theta, found = np.array(saved["theta"], float), saved["divergence"]
+    if [column.name for column in design.columns] != saved["columns"] or theta.shape != family.columns.shape:
+        raise ValueError("its coefficients do not match its formula")
+    divergence = Divergence(np.array(found["rays"]), np.array(found["sizes"])) if found else None
+    outcome = _read_variable(saved["outcome"])
+    model = Model(kind, design, outcome, family, basis, theta, _array(saved["root"]), _array(saved["meat"]), divergence)
+    return Fitted(model, saved["base"], saved["level"], saved["record"] and _read_record(saved["record"]))
+
+
+def _read_record(saved: dict[str, Any]) -> Record:
+    options, tally = saved["sampling"], saved["tally"]
+    designs = {
+        name: options[name] and kind(**options[name]) for name, kind in (("survey", Survey), ("replicates", Replicates))
+    }
+    values: Any = {f.name: tuple(v) if isinstance(v := saved[f.name], list) else v for f in fields(Record)}
+    values["sampling"] = Sampling(**(options | designs))
+    values["tally"] = Tally(
+        **(tally | {"dropped": dict(tally["dropped"]), "groups": dict(tally["groups"]), "lost": tuple(tally["lost"])})
+    )
+    values["null"] = np.nan if saved["null"] is None else saved["null"]
+    return Record(**values)

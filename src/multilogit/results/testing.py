@@ -1,0 +1,120 @@
+"""Hypothesis tests as a result, and the Wald statistic."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from multilogit.arrays import Array
+from multilogit.data.columns import text
+from multilogit.display import numbers
+from multilogit.display.table import Cell, Printable, Row, Table
+from multilogit.errors import NotApplicableError, OptionError
+
+_RANK = 1e-10  # a singular value of unit rows below this is rounding error
+
+
+class Outcome(NamedTuple):
+    """One test: chi-squared, or F if it has `df_denominator`."""
+
+    statistic: float
+    df: float
+    p_value: float
+    df_denominator: float | None = None
+
+
+def chi_squared(statistic: float, df: float) -> Outcome:
+    return Outcome(statistic, df, float(special.chdtrc(df, statistic)) if df > 0 and statistic >= 0 else np.nan)
+
+
+def f_test(statistic: float, df: float, denominator: float) -> Outcome:
+    return Outcome(statistic, df, float(special.fdtrc(df, denominator, statistic)), denominator)
+
+
+def wald(gap: Array, root: Array, structure: Array | None = None, design_df: float | None = None) -> Outcome:
+    """Test that `gap`, whose covariance is root @ root.T, is zero. Redundant rows are dropped.
+
+    `structure` is the classical root, whose rank is the true number of restrictions. With a design's degrees of
+    freedom d, k restrictions give F = (d - k + 1) W / (k d) on k and d - k + 1.
+    """
+    shape = root if structure is None else structure
+    lengths = np.linalg.norm(shape, axis=1)
+    live = lengths > 0
+    axes, values, _ = np.linalg.svd(shape[live] / lengths[live, None], full_matrices=False)
+    axes, values = axes[:, values > _RANK], values[values > _RANK]
+    scaled, count = gap[live] / lengths[live], len(values)
+    if not count:
+        raise NotApplicableError("There is nothing to test: the model fixes these quantities.")
+    if (
+        np.abs(scaled - axes @ (scaled @ axes)).max() > 1e-6 * (1 + np.abs(scaled).max())
+        or (np.abs(gap[~live]) > 1e-8).any()
+    ):
+        raise OptionError("The hypotheses contradict each other, or what the model fixes. Remove one.")
+    z = scaled @ axes / values
+    if structure is not None:
+        axes, values, _ = np.linalg.svd(
+            axes.T @ (root[live] / lengths[live, None]) / values[:, None], full_matrices=False
+        )
+        rank = np.count_nonzero(values > 1e-7 * values.max(initial=0))
+        if rank < count or count > (design_df or count):
+            raise NotApplicableError(
+                f"There are too few clusters (PSUs or replicates) to test {count} restrictions jointly: the covariance "
+                f"supports {min(rank, design_df or rank):g}. Test fewer at once."
+            )
+        z = z @ axes / values
+    if design_df is None:
+        return chi_squared(float(z @ z), count)
+    return f_test(float(z @ z) * (design_df - count + 1) / (count * design_df), count, design_df - count + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Tests(Printable):
+    """One test or several. `statistic`, `df` and `p_value` are numbers for one, and arrays for several."""
+
+    title: str
+    labels: dict[str, list[Any]]
+    outcomes: Sequence[Outcome]
+    notes: Sequence[str] = ()
+    extras: dict[str, list[float]] = field(default_factory=dict)
+
+    __test__ = False  # for users' pytest
+
+    def _field(self, name: str) -> Any:
+        values = [getattr(outcome, name) for outcome in self.outcomes]
+        return values[0] if len(values) == 1 else np.array(values)
+
+    @property
+    def statistic(self) -> Any:
+        return self._field("statistic")
+
+    @property
+    def df(self) -> Any:
+        return self._field("df")
+
+    @property
+    def p_value(self) -> Any:
+        return self._field("p_value")
+
+    def tidy(self) -> pd.DataFrame:
+        """The label columns, then `statistic`, `df` and `p_value`. F tests also have `df_denominator`."""
+        fields = ["df_denominator"] * self._is_f + ["statistic", "df", "p_value"]
+        return pd.DataFrame(
+            self.labels | self.extras | {name: [getattr(o, name) for o in self.outcomes] for name in fields}
+        )
+
+    @property
+    def _is_f(self) -> bool:
+        return any(outcome.df_denominator is not None for outcome in self.outcomes)
+
+    def summary(self) -> Table:
+        names = [*self.labels, *self.extras, *(["F", "df", "df2", "P>F"] if self._is_f else ["chi2", "df", "P>chi2"])]
+        body = []
+        for i, (statistic, df, p, denominator) in enumerate(self.outcomes):
+            figures = [(values[i], 3) for values in self.extras.values()] + [(statistic, 3), (df, 0)]
+            figures += [(np.nan if denominator is None else denominator, 0)] * self._is_f + [(p, 4)]
+            stub = [Cell("" if values[i] is None else text(values[i])) for values in self.labels.values()]
+            body.append(Row(stub + [Cell(numbers.fixed(value, digits), value) for value, digits in figures]))
+        return Table([Row([Cell(name) for name in names])], body, self.title, notes=self.notes, stub=len(self.labels))
