@@ -181,12 +181,28 @@ def test_fuzz_gives_only_our_errors():
     names = [
         entry.name for entry in COMMANDS if entry.name.split()[0] not in ("webuse", "line", "twoway", "cd", "save")
     ]
-    pieces = """x g s w y= x= x[_n-1] ( ) [ ] , : = == + - * / ^ ! # i. . .a 0 1 -1 1e300 "a" " ` ' $ { } if in 1/2 [fw=w]
-    [aw=x] mean(x) sum( round(x,0) _N %9.2f d chi2 gen(z) (1=2) r(N) _b[x] _all /* //""".split()
+    pieces = """x g s w y= x= x[_n-1] ( ) [ ] , : = == + - * / ^ ! # i. . .a 0 1 -1
+    1e300 "a" " ` ' $ { } if in 1/2 [fw=w]
+    [aw=x] mean(x) sum( round(x,0) _N %9.2f d chi2 gen(z) (1=2) r(N) _b[x] _all /* //"""
     data = from_frame(DATA)
     for _ in range(5000):
-        text = " ".join([random.choice(names), *random.choices(pieces, k=random.randrange(5))])
+        text = " ".join([random.choice(names), *random.choices(pieces.split(), k=random.randrange(5))])
         session = Session(Workspace(), data.copy())
         with suppress(ml.MultilogitError, Jump):
             run_block(session, read_statements(text))
         assert all(len(column.values) == session.data.size for column in session.data.variables.values())
+
+
+def test_a_script_finds_data_beside_it_and_keeps_special_missing_values(tmp_path):
+    import pyreadstat
+
+    (course := tmp_path / "course").mkdir()
+    frame = pd.DataFrame({"x": [1.0, "a", np.nan]})
+    pyreadstat.write_dta(frame, str(course / "d.dta"), missing_user_values={"x": ["a"]})
+    (course / "a.do").write_text('use d\ndi "café", x[2], x[3]', encoding="utf-8")
+    assert ml.run(course / "a.do").output.endswith("café .a .\n")
+
+
+def test_input():
+    data, _ = ml.run('input str3 s byte n\n"a b" 1\nc 2\nend')
+    assert data.to_dict("list") == {"s": ["a b", "c"], "n": [1, 2]}

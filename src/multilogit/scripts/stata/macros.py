@@ -17,6 +17,7 @@ _LENGTH = "characters in a command, a macro or a string"
 
 def expand(session: Session, text: str) -> str:
     """Put each macro's contents in place of its name, from the inside out."""
+    length, level = len(text), 0
 
     def contents(match: re.Match[str]) -> str:
         nonlocal length
@@ -25,7 +26,6 @@ def expand(session: Session, text: str) -> str:
         within(length, _LENGTH)
         return found
 
-    length, level = len(text), 0
     within(length, _LENGTH)
     while _INNERMOST.search(text):
         level += 1

@@ -21,6 +21,7 @@ MISSING_CODES = {f".{letter}": MISSING * (1 + k / 4096) for k, letter in enumera
 _MISSING_NAMES = {code: name for name, code in MISSING_CODES.items()}
 INTEGER_RANGES = {"byte": (-127, 100), "int": (-32_767, 32_740), "long": (-2_147_483_647, 2_147_483_620)}
 NUMERIC_TYPES = (*INTEGER_RANGES, "float", "double")
+STORAGE = r"byte|int|long|float|double|str[0-9]*|strL"
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _FORMAT = re.compile(r"%([-~]?)(0?)([0-9]{1,3})(?:\.([0-9]{1,2})([fge])(c?)|s)")
 

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
+
 import multilogit as ml
 from multilogit.atomic import replacing
 from multilogit.errors import DataError, ScriptError
@@ -13,12 +15,17 @@ from multilogit.scripts.stata.session import Session
 from multilogit.scripts.stata.syntax import (
     expect,
     keyword,
+    number,
     unquoted,
+    words,
 )
 from multilogit.scripts.stata.table import Call, command
 from multilogit.scripts.stata.values import (
     MISSING,
+    MISSING_CODES,
+    STORAGE,
     StataError,
+    counted,
     is_text,
     promoted,
 )
@@ -115,7 +122,7 @@ def _import(session: Session, call: Call) -> None:
         "encoding": unquoted(options.text("encoding")),
     }
     path = session.workspace.find(call.using or unquoted(call.text), ".csv")
-    read = from_frame(ml.read(path, labels=False, **{key: value for key, value in given.items() if value}))  # type: ignore[arg-type]
+    read = from_frame(ml.read(path, labels=False, **{key: value for key, value in given.items() if value}))
     case = keyword(options.text("case", "lower"), "Lower Upper PREserve", "case")
     real = "double" if "asdouble" in options else "float" if "asfloat" in options else session.default_type
     data = Dataset(read.size)
@@ -155,6 +162,24 @@ def _save(session: Session, call: Call) -> None:
             raise DataError(f"Cannot write {path}: {error}") from error
     data.changed, data.source = False, name
     session.say(f"file {path} saved")
+
+
+@command("INPut", takes="text block")
+def _input(session: Session, call: Call) -> None:
+    if session.data.variables:
+        raise ScriptError("input is supported only with no data in memory. Put clear before it.")
+    declared = re.findall(rf"(?:({STORAGE})\s+)?(\S+)", call.text)
+    rows = [words(row.text) for row in call.body or []]
+    if wrong := [row for row in rows if len(row) != len(declared)]:
+        raise StataError(f"The row '{' '.join(wrong[0])[:60]}' does not have {counted(len(declared), 'value')}.")
+    data = Dataset(len(rows))
+    for k, (storage, name) in enumerate(declared):
+        if storage.startswith("str"):
+            values = np.array([row[k] for row in rows], dtype=object)
+        else:
+            values = np.array([MISSING_CODES.get(row[k]) or number(row[k], name) for row in rows])
+        data.add(name, values, storage or session.default_type)
+    session.data = data
 
 
 @command("clear")

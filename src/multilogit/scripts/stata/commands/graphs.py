@@ -55,15 +55,12 @@ def _line(session: Session, call: Call) -> None:
     *ys, x = (to_nan(numeric(data[name], name)[rows]) for name in names)
     *labels, xlabel = (data.variables[name].label or name for name in names)
     series = dict(zip(labels if len(set(labels)) == len(labels) else names, ys))
-    titles = {
-        "xlabel": title_of(call, "xtitle", xlabel),
-        "ylabel": title_of(call, "ytitle", labels[0] if len(ys) == 1 else ""),
-    }
+    xlabel, ylabel = title_of(call, "xtitle", xlabel), title_of(call, "ytitle", labels[0] if len(ys) == 1 else "")
 
     def draw() -> Any:
         from multilogit.display.plots import lines
 
-        return lines(x, series, title=title_of(call, "title"), **titles)
+        return lines(x, series, title=title_of(call, "title"), xlabel=xlabel, ylabel=ylabel)
 
     add_graph(session, call, draw)
 

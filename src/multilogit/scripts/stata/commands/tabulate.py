@@ -37,7 +37,7 @@ def _tabulate(session: Session, call: Call) -> None:
         weights = weights * len(rows) / weights.sum()
     codes, levels = zip(*(pd.factorize(data[name][rows], sort=True) for name in names))
     shape = tuple(map(len, levels))
-    within(np.prod(shape), "cells in a table")
+    within(int(np.prod(shape)), "cells in a table")
     counts = np.bincount(np.ravel_multi_index(codes, shape), weights, int(np.prod(shape))).reshape(shape)
     labels = [
         [data.text_of(name, value, "nolabel" not in options) for value in found] for name, found in zip(names, levels)

@@ -14,6 +14,7 @@ from multilogit.scripts.stata.table import Call, command
 from multilogit.scripts.stata.values import (
     MISSING,
     MISSING_CODES,
+    STORAGE,
     Array,
     StataError,
     counted,
@@ -28,7 +29,7 @@ from multilogit.scripts.stata.varlists import variable, varlist
 
 def assignment(session: Session, call: Call) -> tuple[str, str, str]:
     """The storage type, the name and the right side of `[type] name = ...`."""
-    pattern = r"(?:(byte|int|long|float|double|str[0-9]*|strL)\s+)?(\w+)\s*=(?!=)(.+)"
+    pattern = rf"(?:({STORAGE})\s+)?(\w+)\s*=(?!=)(.+)"
     storage, name, text = expect(pattern, call.text, f"{call.name} name = expression").groups()
     return storage or session.default_type, name, text.strip()
 
