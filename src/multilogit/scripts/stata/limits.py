@@ -6,7 +6,7 @@ LIMITS = {
     "levels of nested blocks and prefixes": 40,
     "levels of nesting in an expression or a variable list": 150,
     "levels of macros within macros": 50,
-    "characters in a command, a macro or a string": 200_000,
+    "characters in a command, a macro or a string": 50_000,
     "characters in a string variable": 500_000_000,
     "passes through loops": 100_000,
     "numbers in a number list": 2_500,

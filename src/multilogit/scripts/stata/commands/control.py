@@ -186,7 +186,7 @@ def _display(session: Session, call: Call) -> None:
 
 @command("ASsert", takes="text if in", by="rows")
 def _assert(session: Session, call: Call) -> None:
-    rows = call.rows() if session.data.size else np.arange(1)
+    rows = call.rows() if session.data.variables or session.data.size else np.arange(1)
     if wrong := int((numeric(call.scope(rows).column(call.text)) == 0).sum()):
         found = f"{counted(wrong, 'contradiction')} in {counted(len(rows), 'observation')}"
         raise StataError(f"The assertion is false: {found}.", 9)
