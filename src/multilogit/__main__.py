@@ -1,0 +1,6 @@
+"""`python -m multilogit`."""
+
+from multilogit.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""The options that commands share, each declared once. A command takes a whole group as one parameter."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Text = str | None
+Texts = list[str] | None
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each dataclass parameter as options, and gather their values again for the call."""
+    declared = signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)}
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        built = {name: group(*(given.pop(field.name) for field in fields(group))) for name, group in groups.items()}
+        command(**given, **built)
+
+    flat = [p for name, p in declared.items() if name not in groups]
+    flat += [p for group in groups.values() for p in signature(group).parameters.values()]
+    call.__dict__["__signature__"] = signature(command).replace(
+        parameters=[p.replace(kind=Parameter.KEYWORD_ONLY) for p in flat]
+    )
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call
+
+
+def panel(title: str) -> Callable[..., Any]:
+    """A maker of options that the help lists under `title`. Those with no metavar are switches."""
+
+    def option(metavar: str | None, text: str, *names: str) -> Any:
+        return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=title, show_default=False)
+
+    return option
+
+
+own, _model, _variance, _reading, _tests, output = map(
+    panel, ("Options", "Model", "Weights and standard errors", "Reading the file", "Tests and fit", "Output")
+)
+
+File = Annotated[
+    str,
+    typer.Argument(metavar="FILE", help="A Stata, SPSS, SAS, CSV, Excel, Parquet or Arrow file, a glob, or a folder."),
+]
+Formula = Annotated[str, typer.Argument(metavar="FORMULA", help='In quotes, such as "health ~ female + age".')]
+Report = Annotated[Path | None, output("FILE", "Write a report as one HTML page.")]
+Plot = Annotated[Path | None, output("FILE", "Draw the estimates: .png, .pdf or .svg.")]
+
+
+@dataclass(frozen=True)
+class Model:
+    model: Annotated[str, _model("NAME", "mlogit (the default), logit, ologit or clogit.", "--model")] = "mlogit"
+    base: Annotated[Text, _model("OUTCOME", "The reference outcome, by label or code.")] = None
+    order: Annotated[Texts, _model("A,B,C", "ologit: the outcomes from lowest to highest.")] = None
+    group: Annotated[Text, _model("COLUMN", "clogit: the column that names the cases.")] = None
+    alternative: Annotated[
+        Text, _model("COLUMN", "clogit: the column of alternatives. In margins and changes, mode=car also picks one.")
+    ] = None
+    constraints: Annotated[
+        Texts, _model("EQUATION", "A linear constraint, written as for --test.", "--constraint", "--constraints")
+    ] = None
+    firth: Annotated[bool, _model(None, "Firth's penalty: finite estimates under separation.", "--firth")] = False
+    level: Annotated[float, _model("NUMBER", "The confidence level: 0.95 (the default) or 95.")] = 0.95
+
+
+@dataclass(frozen=True)
+class Variance:
+    freq: Annotated[Text, _variance("COLUMN", "Counts: each row stands for that many cases.")] = None
+    weights: Annotated[Text, _variance("COLUMN", "Sampling weights.")] = None
+    robust: Annotated[bool, _variance(None, "Sandwich errors.", "--robust")] = False
+    cluster: Annotated[Text, _variance("COLUMN", "Sandwich errors by cluster.")] = None
+    survey: Annotated[bool, _variance(None, "Survey errors; the next five imply it.", "--survey")] = False
+    psu: Annotated[Text, _variance("COLUMN", "Primary sampling units.")] = None
+    strata: Annotated[Text, _variance("COLUMN", "Strata.")] = None
+    fpc: Annotated[Text, _variance("COLUMN", "A stratum's sampling rate, or its PSUs in the population.")] = None
+    subpop: Annotated[Text, _variance("COLUMN", "Not zero for members of the subpopulation.")] = None
+    single_unit: Annotated[Text, _variance("RULE", "For strata with one PSU: certainty, scaled or centered.")] = None
+    replicates: Annotated[Texts, _variance("COLUMNS", 'Replicate weights: names, or a pattern like "rep*".')] = None
+    replicate_method: Annotated[Text, _variance("NAME", "brr, fay, jk1, jkn, sdr or bootstrap.")] = None
+    rho: Annotated[float | None, _variance("NUMBER", "Fay's coefficient.")] = None
+    replicate_strata: Annotated[Texts, _variance("1,1,2,2", "jkn: the stratum of each replicate.")] = None
+    replicate_df: Annotated[int | None, _variance("N", "The replicates' degrees of freedom.")] = None
+    bootstrap: Annotated[int | None, _variance("N", "Bootstrap errors from this many samples.")] = None
+    seed: Annotated[int | None, _variance("N", "The seed of random draws; 0 by default.")] = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    missing: Annotated[Texts, _reading("MARKER", 'Repeat for each marker of a missing value; "" for none.')] = None
+    text: Annotated[Texts, _reading("COLUMN", "Keep this column as text. Repeat for more.")] = None
+    decimal: Annotated[Text, _reading("MARK", 'The decimal mark, "." or ",".')] = None
+    dates: Annotated[Text, _reading("ORDER", "How to read 01/02/2024: dmy or mdy.")] = None
+    delimiter: Annotated[Text, _reading("MARK", "What separates the fields, if it is not recognised.")] = None
+    encoding: Annotated[Text, _reading("NAME", "Such as cp1252, if it is not recognised.")] = None
+    sheet: Annotated[Text, _reading("NAME", "A workbook's sheet, by name or by position from 1.")] = None
+    no_labels: Annotated[bool, _reading(None, "Read codes in place of value labels.", "--no-labels")] = False
+    scheduler: Annotated[Text, _reading("ADDRESS", "Run on this Dask cluster, whose workers can open FILE.")] = None
+
+
+@dataclass(frozen=True)
+class Scope:
+    at: Annotated[Texts, own("NAME=VALUES", "Set a variable: age=20,47 or age=20:75:5 or age=median.")] = None
+    atmeans: Annotated[bool, own(None, "Put the other variables at their means.", "--atmeans")] = False
+    where: Annotated[Text, own("COLUMN", "Average over the rows where this is true or not zero.")] = None
+    unconditional: Annotated[bool, own(None, "Also count the sampling of the predictors.", "--unconditional")] = False
+
+
+@dataclass(frozen=True)
+class Testing:
+    test: Annotated[Texts, _tests("HYPOTHESIS", r'Such as "\[good]age = \[fair]age". Repeat for a joint test.')] = None
+    lincom: Annotated[Texts, _tests("EXPRESSION", "Estimate a linear combination of coefficients.")] = None
+    test_terms: Annotated[bool, _tests(None, "Test that each term has no effect.", "--test-terms")] = False
+    test_combine: Annotated[bool, _tests(None, "Test whether outcomes can be merged.", "--test-combine")] = False
+    test_method: Annotated[str, _tests("NAME", "For the tests above: wald (the default) or lr.")] = "wald"
+    test_iia: Annotated[bool, _tests(None, "Test independence of irrelevant alternatives.", "--test-iia")] = False
+    iia_method: Annotated[Text, _tests("NAME", "hausman, suest, small-hsiao or all.")] = None
+    test_parallel: Annotated[bool, _tests(None, "ologit: Brant's test of parallel slopes.", "--test-parallel")] = False
+    stats: Annotated[bool, _tests(None, "Pseudo R2s, AIC and BIC.", "--stats")] = False
+    odds: Annotated[bool, _tests(None, "Odds ratios between every pair of outcomes.", "--odds")] = False
+    goodness_of_fit: Annotated[bool, _tests(None, "Pearson, deviance and grouped tests.", "--goodness-of-fit")] = False
+    classification: Annotated[bool, _tests(None, "Observed against likeliest outcomes.", "--classification")] = False
+    wtp: Annotated[Text, _tests("PRICE", "clogit: willingness to pay, in units of this variable.")] = None
+
+
+@dataclass(frozen=True)
+class Output:
+    format: Annotated[str, output("NAME", "text (the default), csv or json.")] = "text"
+    table: Annotated[Path | None, output("FILE", "Write a table: .docx, .tex, .html, .md, .xlsx or .csv.")] = None
+    report: Report = None
+    save: Annotated[Path | None, output("FILE", "Save the model as JSON, for predict.")] = None
