@@ -39,4 +39,6 @@ def jacobian(function, at, step=1e-5):
     """Central differences; the last axis runs over the elements of `at`."""
     at = np.asarray(at, float)
     moves = step * np.eye(at.size).reshape(at.size, *at.shape)
-    return np.stack([(np.asarray(function(at + d)) - np.asarray(function(at - d))) / (2 * step) for d in moves], axis=-1)
+    return np.stack(
+        [(np.asarray(function(at + d)) - np.asarray(function(at - d))) / (2 * step) for d in moves], axis=-1
+    )

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from multilogit.data.readers import read
     from multilogit.data.sampling import Replicates, Survey
     from multilogit.data.streams import scan
+    from multilogit.documents.tables import table
     from multilogit.fit import Fit
     from multilogit.results.estimates import Estimates
     from multilogit.results.testing import Tests
@@ -40,6 +41,7 @@ _HOMES = {
     "data.readers": ("read",),
     "data.sampling": ("Replicates", "Survey"),
     "data.streams": ("scan",),
+    "documents.tables": ("table",),
     "fit": ("Fit",),
     "results.estimates": ("Estimates",),
     "results.testing": ("Tests",),

@@ -8,7 +8,7 @@ from multilogit.data.sampling import Replicates, Sampling, Survey
 from multilogit.data.sources import require_held, source_of
 from multilogit.errors import FormulaError, NotApplicableError, OptionError, unknown, warn
 from multilogit.estimation import fitting
-from multilogit.estimation.fitting import Request
+from multilogit.estimation.fitted import Request
 from multilogit.fit import Fit, check_level, task
 from multilogit.formula.grammar import parse
 from multilogit.postestimation import published, rivals

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from multilogit import progress
-from multilogit.data.blocks import serial_blas
+from multilogit.data.blocks import Blocks, serial_blas
 from multilogit.display.table import Printable, Table
 from multilogit.errors import NotApplicableError, OptionError, unknown
 from multilogit.estimation.fitted import Fitted
@@ -219,12 +219,18 @@ class Fit(Printable):
         each row and outcome, with errors and limits. `keep` copies columns of the data. With `to`, a .parquet or .csv
         file is written in bounded memory, and nothing is returned.
         """
-        pieces = predictions.predict(published.bound(self._fitted, data), data, kind, interval, as_list(keep))
+        pieces = self.predictions(data, kind, interval=interval, keep=keep)
         if to is None:
             return predictions.gathered(pieces)
         from multilogit.data.writers import write
 
         return write(pieces, to)
+
+    def predictions(
+        self, data: Any = None, kind: str = "probability", *, interval: bool = False, keep: Names = None
+    ) -> Blocks[Any]:
+        """What `predict` gives, as an iterable of pieces, so that data of any length can be scored."""
+        return predictions.predict(published.bound(self._fitted, data), data, kind, interval, as_list(keep))
 
     @task("Simulating")
     def simulate(self, data: Any = None, *, seed: int | None = None) -> pd.Series:

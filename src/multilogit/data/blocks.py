@@ -52,7 +52,7 @@ class Blocks(Generic[T]):
         return next(block for part in self.parts for block in unfold(self.steps, part))
 
     def sweep(self, job: Callable[[T], Any], merge: Callable[[Any, Any], Any] = add) -> Any:
-        """Merge `job(block)` over all blocks; None if there are none. The order is fixed, so threads change no digit."""
+        """Merge `job(block)` over all blocks, or None without any. The order is fixed: threads change no digit."""
         return fold(self._each(partial(fold_part, self.steps, job, merge)), merge)
 
     def __iter__(self) -> Iterator[T]:

@@ -36,7 +36,9 @@ def kind_of(column: pd.Series) -> str:
         return "category"
     if dtype.kind in _KINDS:
         return _KINDS[dtype.kind]
-    content = pd.api.types.infer_dtype(column if dtype == object else column.head(1000).dropna().astype(object))
+    content = pd.api.types.infer_dtype(
+        column if pd.api.types.is_object_dtype(dtype) else column.head(1000).dropna().astype(object)
+    )
     if content in _CONTENTS:
         return _CONTENTS[content]
     examples = {type(value): value for value in column.dropna()}.values()

@@ -48,7 +48,7 @@ def moments(data: Weighted) -> Moments:
 
 
 def percentiles(data: Weighted, shares: Sequence[float]) -> Array:
-    """Stata's rule: the first value past that share of the weight, or the midpoint where the share falls between two."""
+    """Stata's rule: the first value past that share of the weight, or the midpoint if it falls between two."""
     whole = moments(data)
     ranks = np.multiply(shares, whole.weight)
     slack = 1e-12 * whole.weight

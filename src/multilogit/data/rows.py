@@ -7,7 +7,7 @@ import numpy as np
 
 from multilogit.arrays import Array
 
-_CELLS = 400_000  # numbers in a block: enough to outweigh Python's overhead, few enough to stay in cache
+_CELLS = 280_000  # numbers in a block: enough to outweigh Python's overhead, few enough to stay in cache
 
 
 @dataclass(frozen=True)

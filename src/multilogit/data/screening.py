@@ -167,7 +167,7 @@ def census(plan: Plan, part: Part) -> dict[str, Any]:
     used = slice(None) if everyone else part.used
     weighted = plan.sampling.design.weights is not None
     counted, cases = (rows if part.leaders is None else rows & part.leaders for rows in (part.counted, part.used))
-    found = {
+    found: dict[str, Any] = {
         "rows": len(part.w),
         "kept": np.count_nonzero(part.counted),
         "cases": np.count_nonzero(cases),

@@ -12,8 +12,13 @@ from multilogit.errors import DataError, NotApplicableError, unknown
 
 class Source(Protocol):
     names: Sequence[Any]
-    held: bool  # whether the data are one frame in memory
-    path: str | None
+
+    @property
+    def held(self) -> bool:
+        """Whether the data are one frame in memory."""
+
+    @property
+    def path(self) -> str | None: ...
 
     def frames(self, columns: Sequence[str]) -> Blocks[pd.DataFrame]:
         """Partitions that hold at least these columns."""
@@ -53,7 +58,7 @@ class Arrow:
         from multilogit.data.readers import from_arrow
 
         check_names(columns, self.names)
-        return Blocks([from_arrow(self.table.select(list(columns) or [0]))])
+        return Blocks([from_arrow(self.table.select(list(columns or self.names[:1])))])
 
 
 def source_of(data: Any) -> Source:

@@ -182,11 +182,8 @@ def scan(path: str | os.PathLike[str], *, stream: bool | None = None, **options:
         )
         paths = [item for item in visible if item.suffix.lower() in _PARQUET and item.is_file()]
     elif not root.exists() and re.search(r"[*?[]", str(path)):
-        paths = [
-            Path(item).absolute()
-            for item in glob.glob(str(Path(path).expanduser()), recursive=True)
-            if Path(item).is_file()
-        ]
+        matches = map(Path, glob.glob(str(root), recursive=True))  # noqa: PTH207  (Path.glob takes no absolute pattern)
+        paths = [item for item in matches if item.is_file()]
         root = next(folder for folder in root.parents if not re.search(r"[*?[]", str(folder)))
     if not paths:
         raise DataError(

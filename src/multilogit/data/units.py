@@ -71,7 +71,7 @@ class Membership:
         """`counted` rows are in the design and `used` ones in the fit. With `counts`, `w` holds frequencies."""
         index, size = self.strata.index[counted].astype(np.intp), len(self.strata.levels)
         rows, weight = np.bincount(index, minlength=size), np.bincount(index, w[counted], size)
-        table = {"rows": rows, "cases": weight if counts else rows, "weight": weight}
+        table: dict[str, Array] = {"rows": rows, "cases": weight if counts else rows, "weight": weight}
         table["members"] = rows if used is counted else np.bincount(index, used[counted], size)
         table["fpc_low"], table["fpc_high"] = np.full(size, np.inf), np.zeros(size)
         if fpc is not None:

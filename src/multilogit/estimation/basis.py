@@ -5,6 +5,7 @@ also finds those that are exactly so. Fits and the delta method stay in this bas
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -60,10 +61,10 @@ def centre_of(x: Array) -> Array:
 
 
 def typical_sizes(x: Array, fallback: Array) -> Array:
-    """The median size of each column's entries that are not zero, which no outlier moves."""
+    """The power of two nearest the median size of each column's non-zero entries, which no outlier moves."""
     sizes = np.sort(np.abs(x.reshape(len(x), -1)), axis=1)
     typical = sizes[np.arange(len(x)), -1 - (sizes > 1e-9 * sizes[:, -1 - sizes.shape[1] // 20, None]).sum(axis=1) // 2]
-    return np.where(typical > 0, typical, np.where(fallback > 0, fallback, 1.0))
+    return 2.0 ** np.log2(np.where(typical > 0, typical, np.where(fallback > 0, fallback, 1.0))).round()
 
 
 def well_conditioned(gram: Array) -> bool:
@@ -78,7 +79,7 @@ def orthogonalise(blocks: Blocks[Array], shift: Array, sizes: Array, rough: Arra
     alone therefore never removes one.
     """
 
-    def factor(x: Array) -> tuple[Array, float]:
+    def factor(x: Array) -> tuple[Any, float]:
         flat = x.reshape(len(x), -1)
         # Weights leave the rank alone, and these keep an outlier from dictating the basis.
         weights = 1 / np.maximum(np.abs(flat / sizes[:, None]).max(axis=0) / 30, 1)

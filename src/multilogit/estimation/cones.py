@@ -18,7 +18,7 @@ def null_space(rows: Array) -> Array:
 
 
 def _furthest(rows: Array, aim: Array, active: set[int], slice_: Array | None = None) -> Array:
-    """Maximise `aim @ d` over the cone, in the unit box or on `slice_ @ d = 1`. Only rows that bind reach the solver."""
+    """Maximise `aim @ d` over the cone, in the unit box or on `slice_ @ d = 1`. The solver sees few rows."""
     from scipy.optimize import linprog
 
     level = {} if slice_ is None else {"A_eq": slice_[None], "b_eq": [1.0]}

@@ -11,29 +11,22 @@ from multilogit.estimation.model import Model
 
 
 def omitted(model: Model) -> list[str]:
-    columns, basis, notes = model.design.columns, model.basis, {}
-    for k, relation in zip(basis.omitted, () if basis.relations is None else basis.relations):
-        shares = np.abs(relation) * np.array(
-            [1 / np.abs(c).max() if c.any() else 0 for c in np.atleast_2d(basis.rotation).T]
-        )
-        involved = np.flatnonzero(shares > 1e-6 * shares.max())
-        partners = dict.fromkeys(columns[i].name for i in involved if columns[i].parts or model.design.choice)
-        if partners:
-            cause = f"is collinear with {listing(partners, 6)}"
-        elif model.design.choice:
-            cause = "never varies within a group"
-        else:
-            cause = (
-                "is an empty cell"
-                if len(columns[k].parts) > 1 and not shares.any() and not basis.shift[k]
-                else "is constant"
-            )
-        notes[columns[k].name] = f"{columns[k].name} {cause}"
-    return (
-        [f"Omitted from the model: {'; '.join(list(notes.values())[:20])}{' and more' * (len(notes) > 20)}."]
-        if notes
-        else []
-    )
+    causes = {model.design.columns[k].name: _why_omitted(model, i, k) for i, k in enumerate(model.basis.omitted)}
+    notes = [f"{name} {cause}" for name, cause in causes.items()]
+    return [f"Omitted from the model: {'; '.join(notes[:20])}{' and more' * (len(notes) > 20)}."] if notes else []
+
+
+def _why_omitted(model: Model, i: int, k: int) -> str:
+    columns, basis = model.design.columns, model.basis
+    assert basis.relations is not None and basis.rotation is not None
+    reach = np.abs(basis.rotation).max(axis=0)  # the inverse of each kept column's scale
+    shares = np.divide(np.abs(basis.relations[i]), reach, out=np.zeros(len(reach)), where=reach > 0)
+    involved = [columns[j] for j in np.flatnonzero(shares > 1e-6 * shares.max())]
+    if partners := dict.fromkeys(column.name for column in involved if column.parts or model.design.choice):
+        return f"is collinear with {listing(partners, 6)}"
+    if model.design.choice:
+        return "never varies within a group"
+    return "is an empty cell" if len(columns[k].parts) > 1 and not involved and not basis.shift[k] else "is constant"
 
 
 def complete_separation(model: Model, direction: Array, units: Array) -> SeparationError:
@@ -46,8 +39,8 @@ def complete_separation(model: Model, direction: Array, units: Array) -> Separat
     variables = dict.fromkeys(name for column in leading for name in sorted(column.variables) or [column.name])
     cure = "use firth=True" if model.kind in ("mlogit", "logit") else "use logit or mlogit with firth=True"
     return SeparationError(
-        f"Complete separation: the outcome is predicted perfectly in every row, chiefly by {listing(variables, 8)}, so no "
-        f"coefficient has a finite estimate. Drop or coarsen such a variable, or {cure} for finite estimates."
+        f"Complete separation: the outcome is predicted perfectly in every row, chiefly by {listing(variables, 8)}, "
+        f"so no coefficient has a finite estimate. Drop or coarsen such a variable, or {cure} for finite estimates."
     )
 
 
@@ -64,8 +57,8 @@ def quasi_separation(model: Model, base: int | None, sample: Sample) -> list[str
     shown = [c.name if c.outcome is None else f"[{text(model.outcomes[c.outcome])}]{c.name}" for c in runaway]
     cure = ", or use firth=True" if model.kind in ("mlogit", "logit") else ""
     return [
-        f"Quasi-separation: {cause}. These coefficients have no finite estimate: {listing(shown)}. All other results are "
-        f"limiting values. Merge rare categories{cure}."
+        f"Quasi-separation: {cause}. These coefficients have no finite estimate: {listing(shown)}. "
+        f"All other results are limiting values. Merge rare categories{cure}."
     ]
 
 
@@ -84,7 +77,8 @@ def _empty_cells(model: Model, sample: Sample, inputs: list[str]) -> list[str]:
         return found
 
     return [
-        f"{model.outcome.name} = {text(model.outcomes[cell % size])} never occurs where {name} = {text(levels[name][cell // size])}"
+        f"{model.outcome.name} = {text(model.outcomes[cell % size])} never occurs "
+        f"where {name} = {text(levels[name][cell // size])}"
         for name, table in sample.rows.sweep(tables).items()
         for cell in np.flatnonzero(table == 0)
     ]

@@ -1,7 +1,9 @@
 """A model together with the record of its estimation and, unless it was loaded or typed in, its sample."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,23 @@ from multilogit.estimation.solver import Space
 from multilogit.estimation.variance import Strata
 from multilogit.estimation.workspace import encoded
 from multilogit.formula.hypotheses import Names
+from multilogit.formula.syntax import Formula
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked to fit."""
+
+    kind: str
+    formula: Formula
+    sampling: Sampling
+    level: float
+    base: Any = None
+    order: Sequence[Any] | None = None
+    group: str | None = None
+    alternative: str | None = None
+    constraints: tuple[str, ...] = ()
+    firth: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """From a formula and data to a fitted model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,12 +10,11 @@ from multilogit import limits
 from multilogit.arrays import Array
 from multilogit.data.rows import Rows
 from multilogit.data.sample import Sample, draw
-from multilogit.data.sampling import Sampling
 from multilogit.data.sources import Source
 from multilogit.data.variables import Variable
-from multilogit.errors import DataError, LimitError, listing
-from multilogit.estimation import diagnosis, outcomes, resampling, workspace
-from multilogit.estimation.fitted import Evidence, Fitted, Record, all_contrasts, names_of
+from multilogit.errors import DataError, LimitError
+from multilogit.estimation import diagnosis, outcomes, recording, resampling, workspace
+from multilogit.estimation.fitted import Evidence, Fitted, Request, all_contrasts, names_of
 from multilogit.estimation.likelihood import Block, Likelihood
 from multilogit.estimation.model import Model, family_for
 from multilogit.estimation.optimum import Optimum, Problem, pilot
@@ -25,23 +23,8 @@ from multilogit.estimation.solver import Space
 from multilogit.estimation.variance import Strata, root_of
 from multilogit.formula.design import Design, learn
 from multilogit.formula.planning import plan_for
-from multilogit.formula.syntax import Formula
 
 _NEWTON_WORK = 3e7  # cases times parameters squared, below which a Hessian costs less than Python's overhead
-
-
-@dataclass(frozen=True)
-class Request:
-    kind: str
-    formula: Formula
-    sampling: Sampling
-    level: float
-    base: Any = None
-    order: Sequence[Any] | None = None
-    group: str | None = None
-    alternative: str | None = None
-    constraints: tuple[str, ...] = ()
-    firth: bool = False
 
 
 def fit(request: Request, source: Source) -> Fitted:
@@ -58,14 +41,7 @@ def fit(request: Request, source: Source) -> Fitted:
 
     family = family_for(request.kind, size, work.basis.width, int(totals.argmax()) if len(totals) else 0)
     model = Model(request.kind, design, outcome, family, work.basis, family.start(totals, design.intercept))
-    space = Space(
-        work.sizes[family.columns],
-        1.0 if sampling.freq and sample.tally.weight > sample.tally.cases else sample.tally.weight / sample.tally.cases,
-    )
-    start = model.theta
-    if request.constraints:
-        rows, values, _ = names_of(model, base).read(request.constraints)
-        space, start = space.restrict(start, rows @ model.coefficients(base)[1], values)
+    space, start = _space(request, sample, model, base, work.sizes)
     problem = Problem(Likelihood(family, work.blocks, request.firth), space, work.sizes, partial(all_contrasts, model))
     newton = sample.tally.cases * parameters**2 < _NEWTON_WORK or request.firth
     optimum = _maximise(problem, model, start, None if newton else work, totals)
@@ -73,8 +49,8 @@ def fit(request: Request, source: Source) -> Fitted:
     model = replace(model, theta=optimum.theta, root=optimum.root, divergence=optimum.divergence)
     meat, replications = _meat(sample, strata, optimum, newton)
     model = replace(model, meat=meat)
-    record = _record(request, sample, model, base, totals, problem, optimum)
-    record = _with_design(record, sample, strata, replications)
+    record = recording.record_of(request, sample, model, base, totals, problem, optimum)
+    record = recording.with_design(record, sample, strata, replications)
     return Fitted(model, base, request.level, record, Evidence(sample, space, work.sizes, newton, replications))
 
 
@@ -105,6 +81,16 @@ def _check_size(kind: str, outcomes: int, columns: int, sample: Sample, final: b
     return parameters
 
 
+def _space(request: Request, sample: Sample, model: Model, base: int | None, sizes: Array) -> tuple[Space, Array]:
+    """Where theta may lie, and a point there to start from."""
+    weight = sample.tally.weight / sample.tally.cases
+    space = Space(sizes[model.family.columns], min(weight, 1.0) if request.sampling.freq else weight)
+    if not request.constraints:
+        return space, model.theta
+    rows, values, _ = names_of(model, base).read(request.constraints)
+    return space.restrict(model.theta, rows @ model.coefficients(base)[1], values)
+
+
 def _maximise(problem: Problem, model: Model, start: Array, work: workspace.Workspace | None, totals: Array) -> Optimum:
     """Small problems come without a workspace, and go straight to Newton's method."""
     guess = None if work is None else model.family.rough_information(totals, work.gram)
@@ -132,67 +118,3 @@ def _meat(sample: Sample, strata: Strata | None, optimum: Optimum, newton: bool)
         return block.rows, family.scores(block.likelihood(family, theta)[1], block.x)
 
     return optimum.root.T @ strata.root(optimum.likelihood.blocks, scores, len(theta)), None
-
-
-def _null(request: Request, sample: Sample, model: Model, totals: Array, problem: Problem) -> float:
-    """The log likelihood with constants alone; for choice data, with every alternative equally likely."""
-    if model.design.choice:
-        return -float(sample.rows.sweep(lambda rows: rows.w @ np.log(rows.tags["available"].sum(axis=0))))
-    if not model.design.intercept or (request.firth and request.constraints):
-        return np.nan
-    if not request.firth:
-        return float(totals @ np.log(totals / totals.sum()))
-    # The penalty stays that of the full model, or the two values could not be compared.
-    constants = replace(problem.space, span=problem.space.free[:, model.family.columns == 0])
-    return replace(problem, space=constants).solve(model.family.start(totals, True), None).value
-
-
-def _record(
-    request: Request, sample: Sample, model: Model, base: int | None, totals: Array, problem: Problem, optimum: Optimum
-) -> Record:
-    tally = sample.tally
-    null = _null(request, sample, model, totals, problem)
-    log = optimum.log
-    if np.isfinite(null) and not request.constraints and not request.firth and abs(log[0] - null) > 1e-9 * -null:
-        log = [null, *log]  # a large fit's first step is the one that its subsample gives
-    lost = (
-        [f"Every row with {model.outcome.name} = {listing(tally.lost)} was dropped."]
-        if tally.lost and not request.group
-        else []
-    )
-    notes = [*lost, *diagnosis.omitted(model), *diagnosis.quasi_separation(model, base, sample)]
-    return Record(
-        sampling=request.sampling,
-        tally=tally,
-        nobs=tally.weight if request.sampling.freq else tally.cases,
-        totals=tuple(totals.tolist()),
-        loglik=optimum.value,
-        null=null,
-        log=tuple(log),
-        parameters=problem.space.rank,
-        firth=request.firth,
-        constraints=request.constraints,
-        group=request.group,
-        warnings=tuple(notes),
-    )
-
-
-def _with_design(
-    record: Record, sample: Sample, strata: Strata | None, found: resampling.Replications | None
-) -> Record:
-    sampling, units = record.sampling, sample.selector.units
-    if strata is None or units is None:
-        return record
-    if sampling.cluster or sampling.survey:
-        record = replace(record, psus=int(strata.sizes.sum()))
-    if sampling.designed:
-        record = replace(record, nobs=int(units.strata["cases"].sum()), population=float(units.strata["weight"].sum()))
-    if sampling.survey:
-        record = replace(record, df=strata.df, strata=len(strata.sizes))
-    if sampling.replicates:
-        record = replace(record, df=sampling.replicates.degrees_of_freedom)
-    if found is None:
-        return record
-    failed = (sampling.bootstrap or len(found.thetas)) - len(found.thetas)
-    note = f"{failed} of {sampling.bootstrap} bootstrap samples had no finite estimate and were left out."
-    return replace(record, replications=len(found.thetas), warnings=record.warnings + (note,) * bool(failed))

@@ -71,7 +71,7 @@ class Model:
         return [own[i] for i in order], matrix[order]
 
     def coefficients(self, base: int | None) -> tuple[list[Coefficient], Array]:
-        """The coefficients against a base outcome, whose own are zeros, and the matrix that makes them from theta."""
+        """The coefficients against a base, whose own are zero, and the matrix that makes them from theta."""
         names, matrix = self._unbased
         home = {c.name: i for i, c in enumerate(names) if c.outcome is not None and c.outcome == base}
         shared = sum(c.outcome is None for c in names)

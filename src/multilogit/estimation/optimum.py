@@ -58,8 +58,8 @@ class Problem:
             if guess is not None:  # where gradients were slow, the exact information is the better guess
                 guess = likelihood(theta, True).information
         raise ConvergenceError(
-            f"The fit did not converge in {len(log)} iterations (log likelihood {log[-1]:.8g}). Look for extreme values "
-            "or weights, or simplify the model."
+            f"The fit did not converge in {len(log)} iterations (log likelihood {log[-1]:.8g}). Look for extreme "
+            "values or weights, or simplify the model."
         )
 
 

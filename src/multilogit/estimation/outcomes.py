@@ -61,8 +61,8 @@ def _ranking(outcome: Variable, order: Sequence[Any] | None) -> list[int]:
         if all(level in outcome.codes or isinstance(level, Real) for level in levels):
             return np.argsort(outcome.level_numbers).tolist()
         raise OptionError(
-            f"The order of '{outcome.name}' is not known, and the alphabet is no guide. Give it from lowest to highest, "
-            f"as order=[...], using: {listing(map(text, levels))}."
+            f"The order of '{outcome.name}' is not known, and the alphabet is no guide. Give it from lowest to "
+            f"highest, as order=[...], using: {listing(map(text, levels))}."
         )
     if isinstance(order, str) or not np.iterable(order):
         raise OptionError(f"order= takes a list of the outcomes from lowest to highest, not {order!r}.")

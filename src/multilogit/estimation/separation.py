@@ -64,7 +64,7 @@ def _gaps(family: Family, block: Block, direction: Array) -> Array:
 def find(
     likelihood: Likelihood, limiting: Likelihood, theta: Array, space: Space, sizes: Array, probes: Array
 ) -> tuple[Divergence, Space] | None:
-    """Look for separation from a point that has drifted towards it. Return it, with the directions that stay finite.
+    """Look for separation from a point that has drifted towards it. Also return the directions that stay finite.
 
     Only directions that leave every doubtful prediction alone can diverge, and they are few. A linear programme on
     them then decides exactly. `limiting` is the likelihood with any separation found so far, and `probes` are the linear

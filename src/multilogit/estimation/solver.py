@@ -96,18 +96,16 @@ def climb(
             return Summit("short", point.theta, point.value, root, log)
         step = _direction(point.gradient, root, memory)
         size, gain = float(np.abs(step * space.units).max()), float(step @ point.gradient)
-        # Rounding puts a floor under the step, which shows as steps that no longer shrink.
-        if (size < tolerance or (gain < 1e-17 * space.weight and last / 2 < size < 1e-4)) and (
-            exact is not None or not finish
-        ):
+        negligible = gain < 1e-17 * space.weight
+        # Rounding puts a floor under the step, which shows as negligible steps that no longer shrink.
+        arrived = size < tolerance or (negligible and last / 2 < size < 1e-4)
+        if arrived and (exact is not None or not finish):
             vague = (np.square(root).sum(axis=1) * space.units**2).max() * space.weight > 1e6
             return Summit("level" if vague else "top", point.theta + step, point.value, root, log)
         if wary and size > 0.05 and gain < 1e-3 * space.weight * size**2:
             return Summit("short", point.theta, point.value, root, log)
         # Ask for the information when this step is expected to be the last.
-        closing = finish and (
-            size < tolerance or (size * size / last < tolerance / 2 and last < np.inf) or gain < 1e-17 * space.weight
-        )
+        closing = finish and (arrived or negligible or size * size < last * tolerance / 2 < np.inf)
         reach = 5 + np.abs(point.theta * space.units).max()
         new = _search(objective, point, step * min(1, reach / max(size, tolerance)), newton or closing)
         if new is None:

@@ -85,7 +85,7 @@ def _inspect(stride: int, rates: tuple[float, dict[str, Array]] | None, block: B
     x, rows = block.x, block.rows
     flat = (x if rows.w.min() == 1 == rows.w.max() else x * np.sqrt(rows.w)).reshape(len(x), -1)
     with np.errstate(over="ignore", invalid="ignore"):
-        gram = flat @ flat.T
+        gram = np.dot(flat, flat.T)
     picks = []
     if rates:
         chance: Any = rates[0]

@@ -2,6 +2,8 @@
 
 Shapes: P parameters, K columns, M linear predictors, J outcomes, n cases. `x` is K by n (K by J by n for choice
 data) and `eta` is M by n. An infinite `eta` marks an outcome that cannot occur.
+
+Sums over cases use `np.dot`, because `@` keeps Python's lock when its result is small, which would idle other threads.
 """
 
 from typing import Any, Protocol
@@ -25,7 +27,7 @@ class Family(Protocol):
     def predictors(self, theta: Array, x: Array) -> Array: ...
 
     def pullback(self, r: Array, x: Array) -> Array:
-        """Derivatives with respect to eta (..., M, n) as derivatives with respect to theta (..., P), summed over cases."""
+        """Derivatives by eta (..., M, n) as derivatives by theta (..., P), summed over cases."""
 
     def scores(self, r: Array, x: Array) -> Array:
         """The same for each case: P by n."""
@@ -36,7 +38,7 @@ class Family(Protocol):
     # The likelihood.
 
     def likelihood(self, eta: Array, y: Array) -> tuple[Array, Array, Any]:
-        """Each case's log likelihood, its derivative with respect to eta, and what `information` needs. Overwrites eta."""
+        """Each case's log likelihood, its derivative by eta, and what `information` needs. Overwrites eta."""
 
     def information(self, state: Any, w: Array, x: Array) -> Array:
         """A block's share of minus the Hessian, in a packed form that can be summed."""
@@ -56,7 +58,7 @@ class Family(Protocol):
         """The derivative of each log probability with respect to eta: J by M by n."""
 
     def log_slope(self, eta: Array, p: Array, change: Array) -> tuple[Array, Array]:
-        """The derivative of the log probabilities as eta moves by `change`, and its own derivative with respect to eta."""
+        """The derivative of the log probabilities as eta moves by `change`, and its own derivative by eta."""
 
     def draw(self, eta: Array, generator: Any) -> Array:
         """Outcomes from the random utility model."""

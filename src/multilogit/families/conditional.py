@@ -26,7 +26,7 @@ class Conditional(Softmax):
         return (theta @ x.reshape(self.width, -1)).reshape(x.shape[1:])
 
     def pullback(self, r: Array, x: Array) -> Array:
-        return r.reshape(*r.shape[:-2], -1) @ x.reshape(self.width, -1).T
+        return np.dot(r.reshape(-1, x[0].size), x.reshape(self.width, -1).T).reshape(*r.shape[:-2], -1)
 
     def scores(self, r: Array, x: Array) -> Array:
         return np.einsum("kjn,jn->kn", x, r)
@@ -38,7 +38,7 @@ class Conditional(Softmax):
         spread = x - self.scores(p, x)[:, None]
         spread *= np.sqrt(p * w)
         flat = spread.reshape(self.width, -1)
-        return flat @ flat.T
+        return np.dot(flat, flat.T)
 
     def unpack(self, packed: Array) -> Array:
         return packed

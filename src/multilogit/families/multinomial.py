@@ -47,7 +47,7 @@ class Multinomial(Softmax):
         return slopes @ x
 
     def pullback(self, r: Array, x: Array) -> Array:
-        sums = (r.reshape(-1, r.shape[-1]) @ x.T).reshape(*r.shape[:-1], self.width)
+        sums = np.dot(r.reshape(-1, r.shape[-1]), x.T).reshape(*r.shape[:-1], self.width)
         return sums.take(self.others, axis=-2).reshape(*r.shape[:-2], -1)
 
     def scores(self, r: Array, x: Array) -> Array:
@@ -60,19 +60,20 @@ class Multinomial(Softmax):
 
     def information(self, p: Array, w: Array, x: Array) -> Array:
         first, second = self._pairs
-        by_pair = self.width > 4 * len(first)  # with few pairs it is quicker to weight x than to pair its columns
-        step = max(
-            _CACHE // max(len(first) * (self.width if by_pair else 1), 1 if by_pair else self.width**2 // 2), 256
-        )
-        total = np.zeros(())
-        for start in range(0, len(w), step):
+        few = self.width > 4 * len(first)  # with few pairs it is quicker to weight x than to pair its columns
+        layers = len(first) if few else self.width // 2 + 1
+        step = min(max(_CACHE // max(layers * self.width, len(first)), 256), len(w))
+        scratch, weighted = np.empty(layers * self.width * step), p * w
+        total = np.zeros((len(first), self.width, self.width) if few else (len(first), layers * self.width))
+        for start in range(0, len(w), step or 1):
             rows = slice(start, start + step)
-            weights = (p[:, rows] * w[rows]).take(first, axis=0) * p[second, rows]
-            if by_pair:
-                scaled = np.sqrt(weights)[:, None] * x[:, rows]
-                total = total + scaled @ scaled.transpose(0, 2, 1)
+            weights = weighted[first, rows] * p[second, rows]
+            slab = scratch[: layers * self.width * weights.shape[1]].reshape(layers, self.width, -1)
+            if few:
+                np.multiply(np.sqrt(weights)[:, None], x[:, rows], out=slab)
+                total += slab @ slab.transpose(0, 2, 1)
             else:
-                total = total + weights @ _column_pairs(x[:, rows]).T
+                total += np.dot(weights, _column_pairs(x[:, rows], slab).T)
         return total
 
     @cached_property
@@ -110,9 +111,9 @@ class Multinomial(Softmax):
         return p * (pull - (p * pull).sum(axis=0)) / 2
 
 
-def _column_pairs(x: Array) -> Array:
+def _column_pairs(x: Array, out: Array) -> Array:
     """Each column times the one d places on, cyclically, for d up to K / 2: every pair, in a single multiplication."""
     width, size = x.shape
     ring = np.concatenate([x, x[: width // 2]])
     shifted = np.ndarray((width // 2 + 1, width, size), float, ring, 0, (ring.strides[0], *ring.strides))
-    return (shifted * ring[:width]).reshape(-1, size)
+    return np.multiply(shifted, ring[:width], out=out).reshape(-1, size)

@@ -30,7 +30,7 @@ class Ordered:
         return theta[self.width - 1 :, None] * x[0] - theta[: self.width - 1] @ x[1:]
 
     def pullback(self, r: Array, x: Array) -> Array:
-        return np.concatenate([-r.sum(axis=-2) @ x[1:].T, r @ x[0]], axis=-1)
+        return np.concatenate([-np.dot(r.sum(axis=-2), x[1:].T), r @ x[0]], axis=-1)
 
     def scores(self, r: Array, x: Array) -> Array:
         return np.concatenate([-r.sum(axis=0) * x[1:], r * x[0]])
@@ -62,8 +62,8 @@ class Ordered:
         cuts = (
             np.diag(density.sum(axis=1) + links[:-1] + links[1:]) - np.diag(links[1:-1], 1) - np.diag(links[1:-1], -1)
         )
-        cross = -density @ slopes.T
-        return np.block([[slopes * density.sum(axis=0) @ slopes.T, cross.T], [cross, cuts]])
+        cross = -np.dot(density, slopes.T)
+        return np.block([[np.dot(slopes * density.sum(axis=0), slopes.T), cross.T], [cross, cuts]])
 
     def unpack(self, packed: Array) -> Array:
         return packed

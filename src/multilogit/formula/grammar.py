@@ -123,7 +123,7 @@ def parse(text: str) -> Formula:
     if text.count("(") > limits.FORMULA_NESTING:
         reader.check_depth(max(accumulate((c == "(") - (c == ")") for c in text)))
     try:
-        response, terms, choosers = _parser().parse(text)  # type: ignore[misc]
+        sides: Any = _parser().parse(text)
     except UnexpectedInput as error:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
         at = len(text) if ended else error.pos_in_stream or 0
@@ -131,6 +131,7 @@ def parse(text: str) -> Formula:
         raise reader.fault(
             at, at + 1, f"The formula {'ends too soon' if ended else 'cannot be read here'}. {advice}"
         ) from None
+    response, terms, choosers = sides
     main, intercept = reader.side(terms)
     extra, intercept = reader.side(choosers) if choosers else (None, intercept)
     return Formula(text, reader.atom(response) if response else None, main, intercept, extra)

@@ -123,8 +123,8 @@ def _knots(call: Call, data: Weighted, name: str) -> Array:
     gaps = np.diff(knots)
     if not np.isfinite(knots).all() or min(gaps[0], gaps[-1], gaps.min() if call.function == "cr" else 1) <= 0:
         raise DataError(
-            f"The knots of {name} ({', '.join(f'{knot:g}' for knot in knots)}) must be distinct and inside the range of "
-            "the data. Lower df=, or give knots=."
+            f"The knots of {name} ({', '.join(f'{knot:g}' for knot in knots)}) must be distinct and inside the "
+            "range of the data. Lower df=, or give knots=."
         )
     return knots
 

@@ -134,7 +134,7 @@ def _cells(coefficient: Coefficient, plain: Array, shown: Array) -> list[Cell]:
         ]
     if not np.isfinite(plain[0]):
         return [Cell(numbers.general(shown[0]), shown[0]), Cell("(no finite estimate)", span=5, align="left")]
-    return layouts.figures(shown, tested=coefficient.column is not None)
+    return layouts.figures(shown.tolist(), tested=coefficient.column is not None)
 
 
 def _base_fact(fitted: Fitted) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -128,7 +128,7 @@ def _array(values: Any) -> Array | None:
 
 def _read_variable(saved: dict[str, Any]) -> Variable:
     levels = None if saved["levels"] is None else tuple(saved["levels"])
-    return Variable(**(saved | {"levels": levels, "codes": dict(saved["codes"])}))
+    return replace(Variable(**saved), levels=levels, codes=dict(saved["codes"]))
 
 
 def _decode(saved: dict[str, Any]) -> Fitted:
