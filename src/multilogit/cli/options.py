@@ -36,7 +36,7 @@ def panel(title: str) -> Callable[..., Any]:
     """A maker of options that the help lists under `title`. Those with no metavar are switches."""
 
     def option(metavar: str | None, text: str, *names: str) -> Any:
-        return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=title, show_default=False)
+        return typer.Option(*names, metavar=metavar or " ", help=text, rich_help_panel=title, show_default=False)
 
     return option
 

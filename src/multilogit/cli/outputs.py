@@ -59,7 +59,7 @@ def printing() -> Iterator[None]:
 
 
 def show(results: Iterable[tuple[str, Any]], form: str) -> None:
-    """Print named results: as text while they come, or as one tidy table, with a column `result` if there are several."""
+    """Print named results: as text while they come, or as one tidy table in which `result` tells several apart."""
     if form == "text":
         for count, (_, result) in enumerate(results):
             with printing():

@@ -54,7 +54,8 @@ def in_shell_words(message: str) -> str:
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr)
+    """A message may quote a file's text, whose control characters must not drive the terminal."""
+    print(re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], message), file=sys.stderr)
 
 
 def discard_output() -> None:

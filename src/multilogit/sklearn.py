@@ -1,0 +1,182 @@
+"""A scikit-learn classifier. It needs the `sklearn` extra."""
+
+import re
+import warnings
+from collections.abc import Container
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from multilogit.api import mlogit
+from multilogit.arrays import Array
+from multilogit.errors import DataError, MultilogitWarning, OptionError, SeparationError, warn
+from multilogit.fit import Fit
+
+EXPECTED_FAILED_CHECKS = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "It fits 62 parameters to 27 cases. With no shrinkage they have no estimate, so the fit is refused."
+    )
+}
+"""For the `expected_failed_checks` of scikit-learn's `check_estimator`."""
+
+_OUTCOME = re.compile(r"(\s*`[^`]+`\s*|[^`~\"']*)~")
+
+
+class MultinomialLogit(ClassifierMixin, BaseEstimator):
+    """Multinomial logit by maximum likelihood, with no shrinkage.
+
+    Parameters
+    ----------
+    formula : str, optional
+        The terms, such as "age + I(age**2) + educ". By default every column is a term. Text and categorical columns of
+        a frame are factors, and an array's columns are x0, x1, ... A name before a `~` only labels the outcome.
+    base : optional
+        The class whose coefficients are zero. By default the most frequent; of two classes, the first.
+    firth : "auto", True or False
+        Whether to use Firth's penalty. "auto" uses it, with a warning, only when the classes are separated, since
+        maximum likelihood then has no finite estimate with which to score new rows.
+
+    Attributes
+    ----------
+    classes_ : the sorted classes
+    coef_, intercept_ : a row for each class; of two classes, one row, the log odds of the second
+    terms_ : the names of the columns of `coef_`. A collinear one has coefficients of zero.
+    firth_ : whether the penalty was used
+    fit_ : the `Fit`, for standard errors, margins and tests
+
+    Examples
+    --------
+    >>> import multilogit as ml
+    >>> flights = ml.example("challenger").dropna()
+    >>> model = MultinomialLogit("date + temp").fit(flights, flights["distress"])
+    >>> round(model.fit_.llf, 4)
+    -17.8837
+    """
+
+    def __init__(self, formula: str | None = None, *, base: Any = None, firth: bool | str = "auto") -> None:
+        self.formula = formula
+        self.base = base
+        self.firth = firth
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`sample_weight` counts repeats of a row, as everywhere in scikit-learn, so it is `mlogit`'s `freq`."""
+        if self.firth not in ("auto", True, False):
+            raise OptionError(f"firth={self.firth!r} is not 'auto', True or False.")
+        labels = column_or_1d(validate_data(self, y=y), warn=True)
+        data = self._frame(X, reset=True)
+        check_consistent_length(data, labels)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        weights = _weights(sample_weight, len(data))
+        if len(np.unique(codes[weights > 0])) < 2:
+            raise DataError("The data hold only one class, and a classifier needs at least two.")
+
+        left = _OUTCOME.match(self.formula or "")
+        terms = (self.formula or " + ".join(f"`{name}`" for name in data.columns))[left.end() if left else 0 :]
+        outcome = _unused((left[1].strip(" `") if left else "") or "y", data)
+        data[outcome] = pd.Categorical.from_codes(codes, self.classes_.tolist())
+        freq = None if sample_weight is None else _unused("sample_weight", data)
+        base = self.classes_[0] if self.base is None and len(self.classes_) == 2 else self.base
+        self._estimate(f"`{outcome}` ~ {terms.strip()}", data.assign(**{freq: weights} if freq else {}), base, freq)
+        self._complete(data)
+        self._read_coefficients()
+        return self
+
+    def _estimate(self, formula: str, data: pd.DataFrame, base: Any, freq: str | None) -> None:
+        self.firth_ = self.firth != "auto" and bool(self.firth)
+        if self.firth != "auto":
+            self.fit_ = mlogit(formula, data, base=base, freq=freq, firth=self.firth_)
+            return
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", MultilogitWarning)  # they are given below, if this fit is kept
+                self.fit_ = mlogit(formula, data, base=base, freq=freq)
+            self.firth_ = not np.isfinite(self.fit_.tidy()["estimate"]).all()
+        except SeparationError:
+            self.firth_ = True
+        if self.firth_:
+            warn("The classes are separated, so Firth's penalty keeps the estimates finite. firth=True silences this.")
+            self.fit_ = mlogit(formula, data, base=base, freq=freq, firth=True)
+        else:
+            for message in self.fit_.record.warnings:
+                warn(message)
+
+    def _read_coefficients(self) -> None:
+        terms = [column.name for column in self.fit_._fitted.model.design.columns if column.name != "Intercept"]
+        self.terms_ = np.array(terms, object)
+        table = self.fit_.params.reindex(index=["Intercept", *terms], columns=self.classes_.tolist(), fill_value=0.0)
+        rows = table.to_numpy(float).T
+        rows = rows[1:] - rows[:1] if len(rows) == 2 else rows
+        self.intercept_, self.coef_ = rows[:, 0], rows[:, 1:]
+
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        """A frame keeps its types and labels; anything else must be numbers."""
+        if hasattr(X, "to_pandas") and hasattr(X, "columns"):
+            X = X.to_pandas()
+        X = validate_data(self, X, reset=reset, skip_check_array=isinstance(X, pd.DataFrame))
+        given = list(getattr(self, "feature_names_in_", ()))
+        # A formula can quote any name but an empty one and one that holds its quotation mark.
+        usable = {i: name for i, name in enumerate(given) if name and "`" not in name}
+        names = [usable.get(i) or _unused(f"x{i}", given) for i in range(self.n_features_in_)]
+        return pd.DataFrame(X).set_axis(names, axis=1)
+
+    def _complete(self, data: pd.DataFrame) -> pd.DataFrame:
+        """scikit-learn never drops a row, so a missing value is an error."""
+        for name in self.fit_.variables:
+            if data[name].isna().any():
+                raise DataError(f"'{name}' has missing values (NaN). Drop those rows, or put an imputer in a Pipeline.")
+        return data
+
+    def _predicted(self, X: Any, kind: str, absent: float) -> Array:
+        """`absent` is for a class that had no weight."""
+        check_is_fitted(self)
+        table = _extrapolating(self.fit_).predict(self._complete(self._frame(X, reset=False)), kind)
+        return np.array(table.reindex(columns=self.classes_.tolist(), fill_value=absent), float)
+
+    def predict_proba(self, X: Any) -> Array:
+        """A column of probabilities for each of `classes_`."""
+        return self._predicted(X, "probability", 0.0)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def decision_function(self, X: Any) -> Array:
+        """Each class's log odds against the base; of two classes, only those of the second against the first."""
+        scores = self._predicted(X, "linear", -np.inf)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> Array:
+        """The most likely class."""
+        chances = self.predict_proba(X)
+        if np.isnan(chances).any():
+            raise SeparationError("Some rows have no prediction, since the classes are separated. Use firth='auto'.")
+        return np.asarray(self.classes_[chances.argmax(axis=1)])
+
+
+def _weights(given: Any, size: int) -> Array:
+    if given is None or np.isscalar(given):
+        return np.full(size, 1.0 if given is None else given)
+    weights: Array = check_array(
+        given, ensure_2d=False, dtype=float, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weights.shape != (size,):
+        raise DataError(f"sample_weight has shape {weights.shape}, but needs one number for each of {size:,} rows.")
+    if not weights.any():
+        raise DataError("Every sample weight is zero. Give at least one non-zero number.")
+    return weights
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
+
+
+def _extrapolating(fit: Fit) -> Fit:
+    """A classifier must score every row, so an omitted column counts as zero even where a Fit would give NaN."""
+    model = fit._fitted.model
+    return Fit(replace(fit._fitted, model=replace(model, basis=replace(model.basis, relations=None))))
