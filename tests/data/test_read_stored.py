@@ -178,3 +178,14 @@ def test_files_that_cannot_be_read_are_explained(tmp_path):
         ml.read(tmp_path / "survey.dta", missing=[9])
     with pytest.raises(ml.OptionError, match="Did you mean 'decimal'"):
         ml.read(tmp_path / "survey.dta", decimals=",")
+
+
+@pytest.mark.parametrize("version", [5, 8])
+@pytest.mark.parametrize("columns", [["x", "town"], ["town"]])
+def test_sas_transport_batches_are_cut_at_the_rows(tmp_path, version, columns):
+    data = pd.DataFrame({"x": np.arange(301) / 4, "town": np.resize(["abc", "", ""], 301)})[columns]
+    pyreadstat.write_xport(data, path := tmp_path / "a.xpt", file_format_version=version)
+    whole = ml.read(path)
+    assert len(whole) == 301
+    for rows in (7, 100, 301):
+        assert_frame_equal(pd.concat(batches(path, rows=rows)), whole)

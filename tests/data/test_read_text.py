@@ -158,6 +158,8 @@ def test_dates(read, cells, options):
         (column(*range(40), *["<LOD"] * 60), "'<LOD'"),
         (column("EU", "AS", "EU", "NA"), r"'v' has 'NA'.*missing=\['NA'\].*missing=\[\]"),
         (column("Male", "Female", "Male", "male"), "'male'.*'Male'.*only in case"),
+        (column("car", "bus", "car", "car."), "'car.'.*'car'.*final period"),
+        (column("car", "bus", "car", "ｃａｒ"), "'car'.*form of a character"),
         (column('"1,234"', 5), "'1,234'.*ambiguous.*--decimal"),
         ("a;v\n1;1.234\n2;5\n3;7\n4;8\n", "'1.234'.*ambiguous"),
         (column(1.5, 2.5, 3.5, '"1,5"'), "'1,5'.*decimal mark is '.'"),

@@ -1,6 +1,7 @@
 """Choose a column's type from its cells, or say what is ambiguous and which option settles it."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -149,10 +150,12 @@ class Column:
         folded: dict[str, str] = {}
         # A column with more values than are kept is free text or an ID, where case may vary.
         for level, row in levels.items() if len(levels) < KEPT else ():
-            if (twin := folded.setdefault(level.casefold(), level)) != level:
+            plain = unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
+            if (twin := folded.setdefault(plain, level)) != level:
+                how = "case" if twin.casefold() == level.casefold() else "a final period or the form of a character"
                 raise self._error(
                     {level: row},
-                    f"and also '{twin}': the two differ only in case. Spell them alike, or pass {self._as_text} "
+                    f"and also '{twin}': the two differ only in {how}. Spell them alike, or pass {self._as_text} "
                     "to keep them apart",
                 )
 
