@@ -23,6 +23,24 @@ def fixed(value: float, decimals: int) -> str:
     return f"{value:z.{decimals}f}" if math.isfinite(value) else _special(value)
 
 
+def legible(value: float, error: float = 0.0, decimals: int = 3) -> str:
+    """These decimals, or more if a small `error` needs them or the value would round to zero."""
+    if not math.isfinite(value):
+        return _special(value)
+    size = abs(value) if abs(value) > 1e-7 * error else 0.0  # any less is the solver's rounding
+    if 0 < error < 10.0**-decimals:
+        decimals = min(1 - math.floor(math.log10(error)), 12)
+    if 0 < size < 10.0**-decimals:
+        decimals = 1 - math.floor(math.log10(size))
+    if size >= 1e7 or (decimals > 7 and 0 < size < 1e-4):
+        return f"{value:.2e}"
+    return fixed(value, decimals)
+
+
+def p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else fixed(value, 3)
+
+
 def count(value: float) -> str:
     """A count with thousands separators; weighted counts may have a fraction."""
     if not math.isfinite(value):

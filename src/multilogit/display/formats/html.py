@@ -6,7 +6,7 @@ from multilogit.display.formats.grid import Grid, Line, Slot
 from multilogit.display.table import Table
 
 # The doubled class outranks Jupyter's own rules, which stripe rows and align everything to the right.
-_STYLE = """
+STYLE = """
 & { max-width: 100%; margin: 1em 0; overflow-x: auto; font-variant-numeric: lining-nums tabular-nums }
 & .ml-sheet { display: table }
 & .ml-title, & .ml-facts, & .ml-note { contain: inline-size; min-width: 18em; max-width: 88vw;
@@ -36,8 +36,13 @@ _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 
 def render(table: Table) -> str:
+    return markup(table, f"<style>{STYLE}</style>")
+
+
+def markup(table: Table, style: str = "") -> str:
+    """Without `style`, the table needs a page that holds `STYLE`."""
     grid = Grid(table)
-    parts = [f'<div class="ml-table {_NO_MATH}"><style>{_STYLE}</style><div class="ml-sheet">']
+    parts = [f'<div class="ml-table {_NO_MATH}">{style}<div class="ml-sheet">']
     if grid.title:
         parts.append(f'<div class="ml-title">{escape(grid.title)}</div>')
     if grid.facts:

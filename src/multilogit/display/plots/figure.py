@@ -3,6 +3,7 @@
 import io
 import math
 import os
+import warnings
 from typing import Any, cast
 
 import matplotlib
@@ -45,7 +46,8 @@ def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
 
 def figure_svg(figure: Figure) -> str:
     """An <svg> element to put in an HTML page. Its text can be searched and copied."""
-    with matplotlib.rc_context({"svg.fonttype": "none"}):
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "multilogit"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, in its own fonts
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(stream := io.StringIO(), format="svg", metadata=metadata)
     svg = stream.getvalue()

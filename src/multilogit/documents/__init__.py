@@ -1,0 +1,1 @@
+"""Tables for a paper, and the report."""

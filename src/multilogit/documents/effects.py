@@ -1,0 +1,199 @@
+"""The report's average effects, with a sentence for each variable, and its plots of probabilities."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from multilogit.arrays import Array
+from multilogit.data import quantiles
+from multilogit.data.quantiles import Moments
+from multilogit.data.rows import Rows
+from multilogit.display import numbers
+from multilogit.documents.captions import Captions, level_caption
+from multilogit.estimation.fitted import Fitted
+from multilogit.estimation.model import Model
+from multilogit.postestimation import settings
+from multilogit.postestimation.averages import Edit, Scenario
+from multilogit.postestimation.comparisons import Comparison, check_outcomes, estimate, slots_for
+from multilogit.postestimation.population import Population, population
+from multilogit.results.estimates import Estimates
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_LEVELS = 10  # each costs a prediction for every row, so only the most common ones are compared
+MOST_CURVES = 7
+_PLOT_WORK = 1e6  # cases times parameters, past which a plot averages over a subsample
+_POINTS = 13
+
+
+@dataclass(frozen=True)
+class Spread:
+    """What the sample says of a numeric variable."""
+
+    moments: Moments
+    whole: bool
+
+    @property
+    def binary(self) -> bool:
+        return self.whole and (self.moments.low, self.moments.high) == (0, 1)
+
+    @property
+    def step(self) -> float:
+        """The power of ten at or below the standard deviation, so that an effect is neither tiny nor absurd."""
+        sd = math.sqrt(self.moments.squares / self.moments.weight)
+        return max(10.0 ** math.floor(math.log10(sd or 1)), self.whole)
+
+
+def _spreads(model: Model, rows: Rows) -> dict[str, tuple[Moments | None, int]]:
+    numeric = (name for name in settings.predictors(model) if model.design.variables[name].levels is None)
+    columns = {name: settings._flat(rows, name, settings.is_attribute(model, name), None) for name in numeric}
+    return {name: (Moments.of(x, w), int(np.count_nonzero(x != np.rint(x)))) for name, (x, w) in columns.items()}
+
+
+def _thinned(share: float, rows: Rows) -> Rows:
+    return rows.take(np.sort(np.random.default_rng(0).permutation(len(rows))[: math.ceil(share * len(rows))]))
+
+
+def _common(totals: Sequence[float] | Array, most: int, always: int | None = None) -> list[int]:
+    """The positions of the largest totals, in their own order."""
+    return sorted(sorted(range(len(totals)), key=lambda i: (i != always, -totals[i]))[:most])
+
+
+class Effects:
+    """Changes in the average probabilities of the estimation sample."""
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted, self.model, self.record = fitted, fitted.model, fitted.need_record("An average effect")
+        self.sample = fitted.need_evidence("An average effect").sample
+        check_outcomes(self.model)
+        self.people = population(fitted, None, [], None, True, ())
+        self.captions = Captions(self.model.design.variables)
+        found = self.people.rows.sweep(partial(_spreads, self.model))
+        self.spreads = {name: Spread(moments, not fractions) for name, (moments, fractions) in found.items()}
+        self._clauses: dict[tuple[str, str], str] = {}  # how a sentence begins, by variable and change
+
+    def changes(self, names: Sequence[str]) -> Estimates:
+        """All these variables' effects in percentage points, from one pass over the rows."""
+        unchanged = Scenario()
+        wanted = [one for name in names for one in self._comparisons(name, unchanged)]
+        found = estimate(self.fitted, self.people, wanted, "Average changes in probability", False)[0]
+        scaled = [{i: 100.0} for i in range(len(found.value))]
+        return found.linear(scaled, found.labels, quantity="Change in percentage points")
+
+    def _levels(self, name: str) -> list[int]:
+        return _common(self.sample.totals[name], MOST_LEVELS, self.model.design.reference(name))
+
+    def _slots(self, name: str) -> list[int | None]:
+        common = _common(self.record.totals, MOST_LEVELS)
+        return [slot for slot in slots_for(self.model, name, None) if slot is None or slot in common]
+
+    def _comparisons(self, name: str, unchanged: Scenario) -> Iterator[Comparison]:
+        variable, spread = self.model.design.variables[name], self.spreads.get(name)
+        for slot in self._slots(name):
+            owner = "" if slot is None else f" for {self._outcome(self.model.outcomes[slot])}"
+            moves = []
+            if spread and not spread.binary:
+                size = f"{spread.step:,.12g}"
+                unit = " day" + "s" * (size != "1") if variable.kind == "date" else ""
+                end = Scenario((Edit(name, spread.step, True, slot),))
+                moves.append((f"+{size}{unit}", f"{size}{unit} {'later' if unit else 'higher'}", unchanged, end))
+            else:
+                values, reference = variable.levels or (0, 1), 0 if spread else self.model.design.reference(name)
+                start, first = Scenario((Edit(name, reference, slot=slot),)), level_caption(variable, values[reference])
+                for i in sorted({*([1] if spread else self._levels(name))} - {reference}):
+                    other, end = level_caption(variable, values[i]), Scenario((Edit(name, i, slot=slot),))
+                    moves.append((f"{other} vs {first}", f"“{other}” rather than “{first}”", start, end))
+            for label, clause, start, end in moves:
+                self._clauses[name, label + owner] = f"When “{self.captions.title(name)}”{owner} is {clause}"
+                yield Comparison({"term": name, "change": label + owner}, 0, end, start)
+
+    def _outcome(self, outcome: Any) -> str:
+        caption = level_caption(self.model.outcome, outcome)
+        return (
+            f"“{caption}”"
+            if caption != str(outcome) or isinstance(outcome, str)
+            else (f"{self.model.outcome.name} = {caption}")
+        )
+
+    def sentence(self, name: str, effects: pd.DataFrame, joint: float) -> str:
+        """The variable's largest clear change, as its largest rise and fall. `joint` is its test's p-value."""
+        own = effects[effects["term"] == name]
+        known = own[np.isfinite(own["estimate"]) & (own["std_error"] > 1e-9)]
+        if known.empty:
+            return f"The effect of “{self.captions.title(name)}” cannot be estimated apart from the other variables."
+        clear = known[known["conf_low"] * known["conf_high"] > 0]
+        pool = known if clear.empty else clear
+        largest = pool.loc[[pool["estimate"].abs().idxmax()]]
+        change = largest["change"].iloc[0]
+        same = clear[clear["change"] == change]
+        opposite = same[same["estimate"] * largest["estimate"].iloc[0] < 0].sort_values("estimate", key=abs).tail(1)
+        first, *second = (self._claim(row) for part in (largest, opposite) for row in part.itertuples())
+        text = f"{self._clauses[name, change]}, the probability of {first.format('on average ', 'percentage ')}"
+        text += "".join(f", and that of {claim.format('', '')}" for claim in second) + "."
+        if clear.empty:
+            text = (
+                f"The data show no clear association with “{self.captions.title(name)}”: every interval includes zero, "
+                f"which does not prove that there is none. {text}"
+            )
+        elif joint >= 1 - self.fitted.level:
+            text += f" Over all its coefficients, though, the evidence is weak (joint p = {joint:.2f})."
+        if (count := own["change"].nunique()) > 1:
+            text += f" This is the largest {'' if clear.empty else 'clear '}change among {count} comparisons."
+        if len(levels := self.model.design.variables[name].levels or ()) > MOST_LEVELS:
+            text += f" Of its {len(levels):,} levels, only the reference and the most common are compared."
+        return text + " Some of its effects cannot be estimated." * bool(own["estimate"].isna().any())
+
+    def _claim(self, row: Any) -> str:
+        """A template, whose two gaps take the words that only a sentence's first claim needs."""
+        sign = 1 if row.estimate >= 0 else -1
+        size, low, high = (
+            numbers.legible(sign * value, 0.0, 1) for value in (row.estimate, *(row.conf_low, row.conf_high)[::sign])
+        )
+        outcome = self._outcome(row.outcome).replace("{", "{{").replace("}", "}}")
+        limits = f"{100 * self.fitted.level:g}% interval {low} to {high}"
+        return f"{outcome} is {{}}{size} {{}}points {'higher' if sign > 0 else 'lower'} ({limits})"
+
+    def crowd(self) -> tuple[Population, float]:
+        """The rows that plots average over, and their share of the sample."""
+        share = max(_PLOT_WORK / len(self.model.theta), 2000) / self.sample.tally.cases
+        if share >= 1:
+            return self.people, 1.0
+        return replace(self.people, everyone=self.people.rows.map(partial(_thinned, share)).keep()), share
+
+    def figure(self, name: str, people: Population) -> "Figure":
+        """Average probabilities with the variable set to each of several values; an attribute of one alternative."""
+        from multilogit.display import plots
+
+        model, spread, variable = self.model, self.spreads.get(name), self.model.design.variables[name]
+        slot = max(self._slots(name), key=lambda slot: self.record.totals[slot or 0])
+        title = self.captions.title(name) + ("" if slot is None else f" for {self._outcome(model.outcomes[slot])}")
+        values = self._grid(name, slot, people) if spread else self._levels(name)
+        wanted = [Comparison({"x": value}, 0, Scenario((Edit(name, value, slot=slot),))) for value in values]
+        frame = estimate(self.fitted, people, wanted, "", False, scale="logit")[0].tidy()
+        frame = frame[frame["outcome"].isin([model.outcomes[j] for j in _common(self.record.totals, MOST_CURVES)])]
+        frame["series"] = [level_caption(model.outcome, outcome) for outcome in frame["outcome"]]
+        several = frame["series"].nunique() > 1
+        quantity = "Probability" if several else f"Probability of {self._outcome(frame['outcome'].iloc[0])}"
+        series = "series" if several else None
+        if spread and not spread.binary:
+            frame["x"] = 1960 + frame["x"] / 365.25 if variable.kind == "date" else frame["x"]
+            return plots.curves(frame, x="x", series=series, xlabel=title, ylabel=quantity)
+        frame["x"] = [level_caption(variable, (variable.levels or (0, 1))[int(i)]) for i in frame["x"]]
+        return plots.intervals(frame, row="x", series=series, xlabel=quantity, title=title)
+
+    def _grid(self, name: str, slot: int | None, people: Population) -> list[Any]:
+        """Values across the bulk of the data, which an outlier neither stretches nor shows itself in."""
+        spread = self.spreads[name]
+        low, high = quantiles.percentiles(
+            settings.Resolver(self.model, people, slot).column(name, 0, slot), [0.01, 0.99]
+        )
+        if low == high or spread.binary:
+            low, high = spread.moments.low, spread.moments.high
+        values = np.linspace(low, high, _POINTS)
+        return list(np.unique(values.round() if spread.whole else values))

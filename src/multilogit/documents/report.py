@@ -1,0 +1,210 @@
+"""The report: one page on a fit, for a co-author. A part that does not apply says why."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from multilogit import __version__
+from multilogit.display import numbers, page
+from multilogit.display.page import Block, Code, Items, Remark, Section
+from multilogit.display.table import Cell, Row, Table, suffix
+from multilogit.documents import effects
+from multilogit.documents.captions import Captions, level_caption
+from multilogit.documents.code import code
+from multilogit.documents.tables import table
+from multilogit.errors import MultilogitError, listing
+from multilogit.estimation.fitted import Fitted, Record
+from multilogit.postestimation import goodness, hypotheses, iia, measures, parallel, settings
+from multilogit.results import coefficients
+from multilogit.results.testing import Tests
+
+_MOST_PLOTS = 6
+_MOST_OUTCOMES = 10  # in a table with a row or a column for each pair
+_REFIT_WORK = 5e8  # cases times outcomes times parameters squared, past which a test that refits is left to the user
+
+
+def report(fitted: Fitted, path: str | os.PathLike[str], title: str | None) -> None:
+    suffix(path, (".html", ".htm"), "report")
+    slopes = table(fitted, statistics=(), stars=fitted.record is not None)
+    sections = [
+        Section("Warnings", [Items(fitted.record.warnings)] if fitted.record and fitted.record.warnings else [], True),
+        Section("Sample", list(_sample(fitted, fitted.record)) if fitted.record else []),
+        Section("Coefficients", list(_coefficients(fitted, slopes))),
+        *_probabilities(fitted),
+        Section("Tests", list(_tests(fitted, fitted.record)) if fitted.record else []),
+        Section("Fit", list(_fit(fitted)) if fitted.record else []),
+        Section("Code", ["This Python code makes the model again.", Code(code(fitted))]),
+    ]
+    heading = slopes.title if title is None else str(title)
+    kept = [section for section in sections if section.blocks]
+    page.save(path, heading, fitted.model.design.formula.text, kept, f"Made with multilogit {__version__}.")
+
+
+def _attempt(fitted: Fitted, what: str, make: Callable[[], Any]) -> Any:
+    """The result, or a remark that says why there is none, without the folders that an error may name."""
+    try:
+        return make()
+    except MultilogitError as error:
+        reason = str(error)
+        for file in getattr(fitted.evidence and fitted.evidence.sample.source, "files", ()):
+            reason = reason.replace(str(file.path), Path(file.path).name)
+        return Remark(f"{what} left out. {reason}")
+
+
+def _counts(header: list[str], rows: dict[str, float], total: float, title: str, notes: list[str]) -> Table:
+    body = [Row([Cell(name), Cell(numbers.count(n), n), Cell(f"{n / total:.1%}")]) for name, n in rows.items()]
+    return Table([Row([*map(Cell, header), Cell("Share")])], body, title, notes=notes)
+
+
+def _sample(fitted: Fitted, record: Record) -> Iterator[Block]:
+    tally, outcome = record.tally, fitted.model.outcome
+    dropped = f"{tally.rows - tally.kept:,} were dropped" if tally.rows > tally.kept else "None was dropped"
+    yield f"The model uses {tally.kept:,} of the {tally.rows:,} rows in the data. {dropped}."
+    facts = [Row([Cell(name), Cell(value)]) for name, value in coefficients.sample_facts(record)]
+    notes = coefficients.notes(replace(record, warnings=(), tally=replace(tally, dropped={}, groups={})))
+    yield Table([], facts, notes=notes)
+    if tally.dropped:
+        several = ["A row can be dropped for several reasons."] * (len(tally.dropped) > 1)
+        yield _counts(["Reason", "Rows"], dict(tally.dropped), tally.rows, "Rows dropped", several)
+    if tally.groups:
+        yield Items([f"{count:,} groups were dropped, with {reason}." for reason, count in tally.groups.items()])
+    if record.totals:
+        totals = {level_caption(outcome, o): n for o, n in zip(fitted.model.outcomes, record.totals)}
+        yield _counts(
+            ["", "Weighted count" if record.weighted else "Count"], totals, sum(record.totals), outcome.title, []
+        )
+
+
+def _coefficients(fitted: Fitted, slopes: Table) -> Iterator[Block]:
+    yield {
+        "ologit": "A positive coefficient goes with higher outcomes: it is the change in the log odds of being above any cut.",
+        "clogit": "A coefficient is the change in an alternative's log odds of being chosen, for one unit more.",
+    }.get(
+        fitted.model.kind,
+        "A coefficient is the change in the log odds of an outcome against the base outcome, for one unit more or "
+        "against the reference level."
+        + " Its sign need not be that of the change in probability."
+        * (len(fitted.model.outcomes) > 2),
+    )
+    yield replace(slopes, title="")
+    ratios = table(fitted, exponentiate=True, statistics=(), title="")
+    yield page.Folded(
+        "The same as relative-risk ratios" if fitted.model.kind == "mlogit" else "The same as odds ratios", ratios
+    )
+
+
+def _probabilities(fitted: Fitted) -> list[Section]:
+    names = settings.predictors(fitted.model)
+    if not names:
+        return [Section("Average effects", [Remark("The model has no predictors, so it has no effects or plots.")])]
+    found = _attempt(fitted, "Effects and plots are", partial(effects.Effects, fitted))
+    if isinstance(found, Remark):
+        return [Section("Average effects", [found])]
+    tests = _attempt(fitted, "", partial(hypotheses.test_terms, fitted, "wald", None, "variable"))
+    joint = {} if isinstance(tests, Remark) else {n: o.p_value for n, o in zip(tests.labels["term"], tests.outcomes)}
+    plotted = _attempt(fitted, "Plots are", lambda: list(_plots(found, names)))
+    return [
+        Section("Average effects", list(_effects(found, names, joint))),
+        Section("Probabilities", [plotted] if isinstance(plotted, Remark) else plotted),
+    ]
+
+
+def _effects(found: effects.Effects, names: list[str], joint: dict[str, float]) -> Iterator[Block]:
+    def attempt(some: list[str]) -> Any:
+        return _attempt(found.fitted, f"The effect of {listing(some)} is", partial(found.changes, some))
+
+    changes = attempt(names)
+    if isinstance(changes, Remark):  # some variable cannot be moved, as in log(100 - x): find it, and keep the rest
+        remarks = {name: one for name in names if isinstance(one := attempt([name]), Remark)}
+        yield from remarks.values()
+        names = [name for name in names if name not in remarks]
+        if not names or isinstance(changes := attempt(names), Remark):
+            return
+    yield (
+        "Each effect moves one variable for everyone in the sample, leaves the others as they are, and averages the "
+        "change in the predicted probabilities. These are associations: they do not show that one thing causes another. "
+        "The intervals allow for sampling error only, and not for the number of comparisons."
+    )
+    frame = changes.tidy()
+    yield Items([found.sentence(name, frame, joint.get(name, math.nan)) for name in names])
+    yield table(changes, errors="ci", statistics=(), title="", decimals=_decimals(frame["std_error"].median()))
+
+
+def _decimals(error: float) -> int | None:
+    """Percentage points need only two decimals, unless they are very precise."""
+    return 2 if error >= 0.05 else None
+
+
+def _plots(found: effects.Effects, names: list[str]) -> Iterator[Block]:
+    people, share = found.crowd()
+    chosen = sorted(names, key=lambda name: name not in found.spreads or found.spreads[name].binary)[:_MOST_PLOTS]
+    yield (
+        f"Predicted probabilities with one variable set to each value in turn, averaged over "
+        f"{'the sample' if share == 1 else f'a random {share:.1%} of the sample'}, with {100 * found.fitted.level:g}% intervals."
+    )
+    if len(found.model.outcomes) > effects.MOST_CURVES:
+        yield Remark(f"Only the {effects.MOST_CURVES} most common outcomes are drawn.")
+    for name in chosen:
+        figure = _attempt(found.fitted, f"The plot for {name} is", partial(found.figure, name, people))
+        yield (
+            figure
+            if isinstance(figure, Remark)
+            else page.Picture(figure, f"Probabilities by {found.captions.title(name)}")
+        )
+    if rest := [name for name in names if name not in chosen]:
+        yield Remark(f"Not drawn: {listing(rest)}. To draw one, use fit.margins(at=...).plot().")
+
+
+def _tests(fitted: Fitted, record: Record) -> Iterator[Block]:
+    model, size = fitted.model, len(fitted.model.outcomes)
+    if not settings.predictors(model):
+        yield Remark("The model has no predictors to test.")
+        return
+    small = record.tally.cases * size * record.parameters**2 <= _REFIT_WORK and record.tally.cases <= 100_000
+    several = model.kind == "mlogit" and size > 2
+    wanted = {  # by method of the fit: whether it applies, whether it is small enough, and the test
+        "test_terms": (True, True, partial(hypotheses.test_terms, fitted, "wald", None, "term")),
+        "test_combine": (several, size <= _MOST_OUTCOMES, partial(hypotheses.test_combine, fitted, "wald")),
+        "test_iia": (model.kind in ("mlogit", "clogit") and size > 2, small, partial(iia.test_iia, fitted, None, 0)),
+        "test_parallel": (model.kind == "ologit" and size > 2, small, partial(parallel.test_parallel, fitted, "term")),
+        "goodness_of_fit": (not model.design.choice, small, partial(goodness.goodness_of_fit, fitted, 10, [])),
+    }
+    yield "A small p-value is evidence against the hypothesis that is tested."
+    for method, (applies, quick, test) in wanted.items():
+        if applies and not quick:
+            yield Remark(f"fit.{method}() is left out, because the model is large. Run it yourself to see it.")
+        elif applies:
+            found = _attempt(fitted, f"fit.{method}() is", test)
+            yield found if isinstance(found, Remark) else _labelled(fitted, found)
+
+
+def _labelled(fitted: Fitted, tests: Tests) -> Table:
+    captions = Captions(fitted.model.design.variables)
+
+    def caption(column: str, value: Any) -> Any:
+        if column == "term":
+            return captions.line(*captions.parts(value)).caption
+        return level_caption(fitted.model.outcome, value) if column in ("outcome", "versus", "omitted") else value
+
+    labels = {name.capitalize(): [caption(name, v) for v in values] for name, values in tests.labels.items()}
+    shown = replace(tests, labels=labels).summary()
+    p_values = (Cell(numbers.p_value(outcome.p_value)) for outcome in tests.outcomes)
+    return replace(shown, body=[Row([*row.cells[:-1], p]) for row, p in zip(shown.body, p_values)])
+
+
+def _fit(fitted: Fitted) -> Iterator[Block]:
+    found = _attempt(fitted, "", partial(measures.stats, fitted))
+    found = measures.stats(replace(fitted, evidence=None)) if isinstance(found, Remark) else found
+    shown = found.summary()
+    body = [
+        Row([row.cells[0], Cell(numbers.p_value(value))]) if key == "p_value" else row
+        for row, (key, value) in zip(shown.body, found.items())
+        if math.isfinite(value) and key not in ("aic_per_case", "bic_deviance", "bic_prime", "latent_variance")
+    ]
+    yield replace(shown, body=body)
+    if fitted.evidence and 0 < len(fitted.model.outcomes) <= _MOST_OUTCOMES:
+        yield _attempt(fitted, "The classification table is", lambda: measures.classification(fitted).summary())
