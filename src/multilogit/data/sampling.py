@@ -3,20 +3,32 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from numbers import Integral
-from typing import Any
+from inspect import get_annotations
+from numbers import Integral, Real
+from typing import Any, Self
 
 import numpy as np
 
 from multilogit import limits
 from multilogit.arrays import Array
-from multilogit.errors import LimitError, OptionError, choose
+from multilogit.data.columns import plain
+from multilogit.errors import LimitError, OptionError, choose, unknown
 
 _METHODS = ("brr", "fay", "jk1", "jkn", "sdr", "bootstrap")
 
 
+class _Design:
+    def __new__(cls, *values: Any, **options: Any) -> Self:
+        """A misspelt option gets our error, with the valid names."""
+        valid = [name for name in get_annotations(cls) if name != "_"]
+        for name in options:
+            if name not in valid:
+                raise OptionError(unknown("option", name, valid, f"of {cls.__name__}()"))
+        return super().__new__(cls)
+
+
 @dataclass(frozen=True)
-class Survey:
+class Survey(_Design):
     """A survey design, as in Stata's `svyset`. Each field but `single_unit` names a column.
 
     `fpc` holds a stratum's sampling rate (1 or less) or its number of PSUs in the population. Members of the
@@ -39,7 +51,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Replicates:
+class Replicates(_Design):
     """Replicate weights: `columns` hold them and `weights` holds the full sample's.
 
     `method` is "brr", "fay" (with `rho`), "jk1", "jkn" (with `strata`, the stratum of each replicate), "sdr" or
@@ -56,19 +68,36 @@ class Replicates:
     subpop: str | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.columns, str) or len(self.columns) < 2:
-            raise OptionError("Replicates needs a list of at least two columns of replicate weights.")
-        object.__setattr__(self, "columns", tuple(self.columns))
+        for option in ("columns", "strata"):
+            if np.iterable(given := getattr(self, option)) and not isinstance(given, str):
+                object.__setattr__(self, option, tuple(map(plain, given)))
         if self.method is None:
             raise OptionError(f"Replicates needs method=, from the survey's documentation: {', '.join(_METHODS)}.")
         object.__setattr__(self, "method", str(self.method).lower())
         choose("replicate method", self.method, _METHODS)
+        self._check_columns()
+        if (self.method == "fay") != (self.rho is not None) or not _in_range(self.rho, Real, 0, 1):
+            raise OptionError("rho= goes with method='fay', which needs it: Fay's coefficient, from 0 to below 1.")
+        matched = isinstance(self.strata, tuple) and len(self.strata) == len(self.columns)
+        if not (matched if self.method == "jkn" else self.strata is None):
+            raise OptionError("strata= goes with method='jkn', which needs it: the stratum of each replicate column.")
+        if self.strata is not None and len(set(self.strata)) == len(self.strata):
+            raise OptionError("strata= puts every replicate in a stratum of its own, which leaves no variance.")
+        if not _in_range(self.df, Integral, 1):
+            raise OptionError(f"df={self.df!r} is not a whole number of 1 or more.")
+
+    def _check_columns(self) -> None:
+        if not isinstance(self.columns, tuple) or len(self.columns) < 2:
+            raise OptionError("Replicates needs a list of at least two columns of replicate weights.")
         if self.weights is None:
             raise OptionError("Replicates needs weights=, the column of the full sample's weights.")
-        if (self.method == "fay") != (self.rho is not None) or not 0 <= (self.rho or 0) < 1:
-            raise OptionError("rho= goes with method='fay', which needs it: Fay's coefficient, from 0 to below 1.")
-        if (self.method == "jkn") != (self.strata is not None and len(self.strata) == len(self.columns)):
-            raise OptionError("strata= goes with method='jkn', which needs it: the stratum of each replicate column.")
+        _check_name("weights", self.weights)
+        _check_name("subpop", self.subpop)
+        for column in self.columns:
+            _check_name("columns", column)
+        name, times = Counter([*self.columns, self.weights]).most_common(1)[0]
+        if times > 1:  # a pattern such as "pwgtp*" also catches the full sample's weight
+            raise OptionError(f"'{name}' is given twice. List each replicate once, without the full sample's weights.")
 
     @property
     def multipliers(self) -> Array:
@@ -122,11 +151,10 @@ class Sampling:
         object.__setattr__(self, "design", design)
 
     def _check_bootstrap(self) -> None:
-        if self.seed is not None and (not isinstance(self.seed, Integral) or self.seed < 0):
-            raise OptionError(f"seed={self.seed!r} is not a whole number of 0 or more.")
+        check_seed(self.seed)
         if self.bootstrap is None:
             return
-        if not isinstance(self.bootstrap, Integral) or self.bootstrap < 2:
+        if not _in_range(self.bootstrap, Integral, 2):
             raise OptionError(f"bootstrap={self.bootstrap!r} is not a number of replications. Try bootstrap=999.")
         if self.bootstrap > limits.REPLICATES:
             raise LimitError(f"bootstrap={self.bootstrap:,} is past the limit of {limits.REPLICATES:,} replications.")
@@ -158,6 +186,18 @@ _ADVICE = {
     "replicates": "The replicate weights already describe the whole design.",
     "freq": "Use freq= for counts of identical cases and weights= for sampling weights.",
 }
+
+
+def check_seed(seed: Any) -> int:
+    """The seed to use: 0 if none is given, so that results can be reproduced."""
+    if not _in_range(seed, Integral, 0):
+        raise OptionError(f"seed={seed!r} is not a whole number of 0 or more.")
+    return int(seed or 0)
+
+
+def _in_range(value: Any, kind: type, least: float, beyond: float = np.inf) -> bool:
+    """Whether an optional number is absent or valid."""
+    return value is None or (issubclass(type(value), kind) and least <= value < beyond)
 
 
 def _check_name(option: str, value: object) -> None:

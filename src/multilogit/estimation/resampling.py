@@ -106,7 +106,7 @@ def replicate(sample: Sample, optimum: Optimum, newton: bool, inflation: float) 
             break
     if len(thetas) < max(tried / 2, 2):
         raise ConvergenceError(
-            f"Only {len(thetas)} of {tried} bootstrap samples have a finite estimate, since a level or outcome is rare. "
+            f"Only {len(thetas)} of {tried} bootstrap samples have a finite estimate: a level or outcome is rare. "
             "Merge rare categories, or use firth=True or robust=True."
         )
     return Replications(thetas, replicates.multipliers if replicates else np.full(len(thetas), inflation / len(thetas)))

@@ -1,9 +1,10 @@
 """Observed against expected counts: goodness-of-fit tests and calibration."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,18 +18,22 @@ from multilogit.data.columns import text
 from multilogit.data.rows import Rows
 from multilogit.data.sources import require_held
 from multilogit.errors import NotApplicableError, OptionError
-from multilogit.estimation.fitted import Fitted
+from multilogit.estimation.fitted import Fitted, Record
 from multilogit.estimation.model import Model
 from multilogit.postestimation.measures import sample_blocks
 from multilogit.postestimation.predictions import probabilities
-from multilogit.results.listings import Listing
-from multilogit.results.testing import Tests, chi_squared
+from multilogit.results.listings import Listing, whole
+from multilogit.results.testing import Outcome, Tests, chi_squared
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Tallies = list[tuple[Array, Array]]  # the keys of some patterns, and their counts
+Predicted = Blocks[tuple[Rows, Array]]  # rows with their probabilities
+
 _MOST_STREAMED_PATTERNS = 500_000
-_SPARSE = "With under 1.5 cases to a covariate pattern, Pearson and deviance are not chi-squared and have no p-value."
+_UNCOUNTED = f"There are over {_MOST_STREAMED_PATTERNS:,} covariate patterns, too many for Pearson and deviance tests."
+_SPARSE = "With under 1.5 cases to each, Pearson and deviance are not chi-squared and have no p-value."
 
 
 def _counts(model: Model, rows: Rows, p: Array, cell: Array, cells: int) -> Array:
@@ -75,78 +80,101 @@ def patterns(fitted: Fitted, variables: Sequence[str]) -> pd.DataFrame:
     return pd.concat([table.rename(columns={name: f"at_{name}" for name in counts}), counts], axis=1)
 
 
-def _pattern_counts(model: Model, blocks: Blocks[Rows], held: bool) -> Array | None:
+def _tallied(model: Model, rows: Rows) -> Tallies:
+    cell, keys = pd.factorize(_fingerprints([rows.values[name] for name in model.design.predictors], len(rows)))
+    return [(keys, _counts(model, rows, probabilities(model, rows), cell, len(keys)))]
+
+
+def _compacted(pieces: Tallies) -> tuple[Array, Array]:
+    cell, keys = pd.factorize(np.concatenate([keys for keys, _ in pieces]))
+    counts = np.concatenate([counts for _, counts in pieces], axis=1)
+    return keys, np.array([[np.bincount(cell, column) for column in kind.T] for kind in counts]).transpose(0, 2, 1)
+
+
+def _merged(most: float, total: Tallies, more: Tallies) -> Tallies:
+    """Pieces pile up, and are compacted now and then. An empty list means that there are over `most` patterns."""
+    if not total or not more:
+        return []
+    if sum(len(keys) for keys, _ in total + more) <= 2 * most:
+        return total + more
+    keys, counts = _compacted(total + more)
+    return [(keys, counts)] if len(keys) <= most else []
+
+
+def _pattern_counts(fitted: Fitted, blocks: Blocks[Rows], variables: Sequence[str]) -> Array | None:
     """None if streamed data hold too many patterns to count."""
-
-    def each(rows: Rows) -> list[tuple[Array, Array]]:
-        cell, keys = pd.factorize(_fingerprints([rows.values[name] for name in model.design.predictors], len(rows)))
-        return [(keys, _counts(model, rows, probabilities(model, rows), cell, len(keys)))]
-
-    def compact(pieces: list[tuple[Array, Array]]) -> tuple[Array, Array]:
-        cell, keys = pd.factorize(np.concatenate([keys for keys, _ in pieces]))
-        counts = np.concatenate([counts for _, counts in pieces], axis=1)
-        return keys, np.array([[np.bincount(cell, column) for column in kind.T] for kind in counts]).transpose(0, 2, 1)
-
-    def merge(total: Any, more: Any) -> Any:
-        if held or total is False or more is False:
-            return total and more and total + more
-        if sum(len(keys) for keys, _ in total + more) < 2 * _MOST_STREAMED_PATTERNS:
-            return total + more
-        merged = compact(total + more)
-        return len(merged[0]) <= _MOST_STREAMED_PATTERNS and [merged]
-
-    pieces = blocks.sweep(each, merge)
-    return compact(pieces)[1] if pieces else None
+    if variables:
+        table = patterns(fitted, variables)
+        return table[["observed", "expected"]].to_numpy().T.reshape(2, -1, len(fitted.model.outcomes))
+    most = np.inf if fitted.need_evidence("Counting patterns").sample.source.held else _MOST_STREAMED_PATTERNS
+    pieces = blocks.sweep(partial(_tallied, fitted.model), partial(_merged, most))
+    return _compacted(pieces)[1] if pieces else None
 
 
-def _grouped(model: Model, blocks: Blocks[Rows], score: Callable[[Array], Array], groups: int) -> Array:
-    """Counts in groups of about equal size by a score. Equal scores stay together, so some groups may vanish."""
-    if not isinstance(groups, Integral) or not 3 <= groups <= 1000:
+def _check_groups(groups: Any) -> None:
+    if not isinstance(groups, Integral) or not 3 <= int(groups) <= 1000:
         raise OptionError(f"groups={groups!r} is not a whole number from 3 to 1,000.")
-    scored = blocks.map(lambda rows: (rows, p := probabilities(model, rows), score(p).round(12))).keep()
-    cuts = quantiles.percentiles(
-        scored.map(lambda part: (part[2], part[0].w)), (np.arange(1, groups) / groups).tolist()
-    )
-    counts = scored.sweep(lambda part: _counts(model, part[0], part[1], np.searchsorted(cuts, part[2]), groups))
-    return counts[:, counts[0].sum(axis=1) > 0]
+
+
+def _grouped(model: Model, predicted: Predicted, score: Callable[[Array], Array], groups: int) -> Array:
+    """Counts in groups of about equal size by a score. Equal scores stay together, so some groups may vanish."""
+
+    def counts(part: tuple[Rows, Array]) -> Array:
+        return _counts(model, *part, np.searchsorted(cuts, score(part[1]).round(12)), groups)
+
+    scores = predicted.map(lambda part: (score(part[1]).round(12), part[0].w))
+    cuts = quantiles.percentiles(scores, (np.arange(1, groups) / groups).tolist())
+    found = predicted.sweep(counts)
+    return found[:, found[0].sum(axis=1) > 0]
+
+
+def _predicted(model: Model, blocks: Blocks[Rows]) -> Predicted:
+    return blocks.map(lambda rows: (rows, probabilities(model, rows))).keep()
+
+
+def _pattern_tests(counts: Array, record: Record) -> tuple[dict[str, Outcome], list[str]]:
+    (observed, expected), (_, cells, size) = counts, counts.shape
+    df = max(cells * (size - 1) - record.parameters, 0)
+    deviance = max(2 * float(special.rel_entr(observed, expected).sum()), 0)
+    tests = {"Pearson": chi_squared(_pearson(observed, expected), df), "Deviance": chi_squared(deviance, df)}
+    counted = f"There are {cells:,} covariate patterns."
+    if record.nobs < 1.5 * cells:
+        return {name: test._replace(p_value=np.nan) for name, test in tests.items()}, [f"{counted} {_SPARSE}"]
+    if not df:
+        counted += " The model is saturated, so it fits them exactly."
+    elif (small := np.mean(expected < 5)) > 0.2:  # Cochran's rule
+        counted += f" Pearson and deviance are rough, as {small:.0%} of the expected counts are under 5."
+    return tests, [counted]
+
+
+def _group_test(fitted: Fitted, blocks: Blocks[Rows], groups: int) -> tuple[dict[str, Outcome], list[str]]:
+    """Groups are by the probability of not being in the base outcome, or for `ologit` by the expected rank."""
+    model, base, size = fitted.model, fitted.base, len(fitted.model.outcomes)
+    ordered = base is None
+    score = (lambda p: np.arange(size) @ p) if ordered else (lambda p: 1 - p[base])
+    observed, expected = _grouped(model, _predicted(model, blocks), score, groups)
+    name = "Hosmer-Lemeshow" if size == 2 else "Fagerland-Hosmer" if ordered else "Fagerland-Hosmer-Bofin"
+    df = max((len(observed) - 2) * (size - 1) + (size - 2) * ordered, 0)
+    note = f"The {name} test uses {len(observed)} groups by predicted probability."
+    return {name: chi_squared(_pearson(observed, expected), df)}, [note]
 
 
 def goodness_of_fit(fitted: Fitted, groups: int, variables: Sequence[str]) -> Tests:
-    _check(fitted, "A goodness-of-fit test")
-    model, record, size = fitted.model, fitted.need_record("A goodness-of-fit test"), len(fitted.model.outcomes)
+    feature = "A goodness-of-fit test"
+    _check(fitted, feature)
+    _check_groups(groups)
+    record = fitted.need_record(feature)
     if record.weighted:
-        raise NotApplicableError(
-            "Pearson and deviance tests are not valid with sampling weights. Look at calibration()."
-        )
-    blocks = sample_blocks(fitted, "A goodness-of-fit test")
-    if variables:
-        counts = patterns(fitted, variables)[["observed", "expected"]].to_numpy().T.reshape(2, -1, size)
-    else:
-        counts = _pattern_counts(model, blocks, fitted.need_evidence("").sample.source.held)
-    found, notes = (
-        {},
-        [
-            "H0: the model fits."
-            if counts is None
-            else f"H0: the model fits. There are {counts.shape[1]:,} covariate patterns."
-        ],
-    )
-    if counts is not None:
-        observed, expected = counts
-        df = len(observed) * (size - 1) - record.parameters
-        deviance = max(2 * float(special.rel_entr(observed, expected).sum()), 0)
-        found = {"Pearson": chi_squared(_pearson(observed, expected), df), "Deviance": chi_squared(deviance, df)}
-        if record.nobs < 1.5 * len(observed):
-            found, notes = {name: test._replace(p_value=np.nan) for name, test in found.items()}, [*notes, _SPARSE]
+        raise NotApplicableError("Pearson and deviance tests are not valid with sampling weights. Use calibration().")
+    blocks = sample_blocks(fitted, feature)
+    counts = _pattern_counts(fitted, blocks, variables)
+    tests, notes = ({}, [_UNCOUNTED]) if counts is None else _pattern_tests(counts, record)
     if counts is None or counts.shape[1] > groups:
-        ordered, base = model.kind == "ologit", fitted.base
-        observed, expected = _grouped(
-            model, blocks, (lambda p: np.arange(size) @ p) if ordered else lambda p: 1 - p[base], groups
-        )
-        name = "Fagerland-Hosmer" if ordered else "Hosmer-Lemeshow" if size == 2 else "Fagerland-Hosmer-Bofin"
-        found[name] = chi_squared(_pearson(observed, expected), (len(observed) - 2) * (size - 1) + (size - 2) * ordered)
-        notes.append(f"The last test uses {len(observed)} groups by predicted probability.")
-    return Tests("Goodness of fit", {"test": list(found)}, list(found.values()), notes)
+        grouped, more = _group_test(fitted, blocks, groups)
+        tests, notes = tests | grouped, notes + more
+    if record.sampling.cluster:
+        notes.append("These tests treat the cases as independent, and so ignore the clusters.")
+    return Tests("Goodness of fit", {"test": list(tests)}, list(tests.values()), ["H0: the model fits.", *notes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,31 +187,29 @@ class Calibration(Listing):
         return plots.calibration(self.tidy().assign(outcome=lambda table: table["outcome"].map(text)))
 
 
-def _share_of(j: int, p: Array) -> Array:
-    return p[j]
+def _offered(j: int, part: tuple[Rows, Array]) -> tuple[Rows, Array]:
+    """Cases that could not choose alternative j say nothing of its calibration."""
+    rows, p = part
+    return (replace(rows, w=rows.w * rows.tags["available"][j]), p) if "available" in rows.tags else part
+
+
+def _wilson(share: Array, n: Array, level: float) -> tuple[Array, Array]:
+    pull = special.ndtri((1 + level) / 2) ** 2 / n
+    middle, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return ((middle - reach) / (1 + pull)).clip(0, share), ((middle + reach) / (1 + pull)).clip(share, 1)
 
 
 def calibration(fitted: Fitted, groups: int) -> Calibration:
     model, record = fitted.model, fitted.need_record("Calibration")
+    _check_groups(groups)
     if not model.outcomes:
         raise NotApplicableError("Calibration is by alternative. Fit the conditional logit with alternative=.")
-    blocks, z, tables = sample_blocks(fitted, "Calibration"), special.ndtri((1 + fitted.level) / 2), {}
+    predicted, tables = _predicted(model, sample_blocks(fitted, "Calibration")), {}
+    independent = not (record.weighted or record.sampling.cluster)  # as Wilson's interval assumes
     for j in [1 - (fitted.base or 0)] if model.kind == "logit" else range(len(model.outcomes)):
-        observed, expected = _grouped(model, blocks, partial(_share_of, j), groups)
+        observed, expected = _grouped(model, predicted.map(partial(_offered, j)), itemgetter(j), groups)
         n = observed.sum(axis=1)
-        share = observed[:, j] / n
-        # Wilson's interval, which holds only for independent cases.
-        middle, reach = (
-            (share + z * z / (2 * n)) / (1 + z * z / n),
-            z * np.sqrt(share * (1 - share) / n + z * z / (4 * n * n)) / (1 + z * z / n),
-        )
-        reach = np.nan if record.weighted or record.sampling.cluster else reach
-        columns = {
-            "weight": n,
-            "predicted": expected[:, j] / n,
-            "observed": share,
-            "conf_low": (middle - reach).clip(0),
-            "conf_high": (middle + reach).clip(None, 1),
-        }
-        tables[model.outcomes[j]] = pd.DataFrame(columns, pd.RangeIndex(1, len(n) + 1))
+        columns = {"weight": whole(n), "predicted": expected[:, j] / n, "observed": observed[:, j] / n}
+        low, high = _wilson(columns["observed"], n, fitted.level) if independent else (np.nan, np.nan)
+        tables[model.outcomes[j]] = pd.DataFrame(columns, range(1, len(n) + 1)).assign(conf_low=low, conf_high=high)
     return Calibration("Calibration", pd.concat(tables, names=["outcome", "group"]))

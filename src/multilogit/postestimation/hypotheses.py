@@ -1,6 +1,6 @@
 """Wald and likelihood-ratio tests on coefficients: `test`, `lincom`, and SPost's `mlogtest` for terms and outcomes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -9,18 +9,18 @@ import numpy as np
 
 from multilogit import progress
 from multilogit.arrays import Array
-from multilogit.errors import NotApplicableError, OptionError, choose, unknown
+from multilogit.errors import NotApplicableError, OptionError, choose, listing, unknown
 from multilogit.estimation.fitted import Fitted, names_of
-from multilogit.estimation.model import Coefficient
+from multilogit.estimation.model import Model
+from multilogit.estimation.solver import Space
 from multilogit.formula.design import Column
 from multilogit.postestimation.settings import as_list
 from multilogit.results.coefficients import coefficients, is_constant
 from multilogit.results.contrasts import Weights
 from multilogit.results.estimates import Estimates, Labels
-from multilogit.results.testing import Outcome, Tests, chi_squared
+from multilogit.results.testing import NOTHING_TO_TEST, Outcome, Tests, chi_squared
 
 _METHODS = {"wald": "Wald", "lr": "Likelihood-ratio"}
-_NO_TEST = Outcome(np.nan, 0, np.nan)
 
 
 def _combinations(fitted: Fitted, written: str | Sequence[str]) -> tuple[Estimates, Array, Array]:
@@ -38,64 +38,86 @@ def lincom(fitted: Fitted, expression: str | Sequence[str]) -> Estimates:
 
 
 def test(fitted: Fitted, hypotheses: str | Sequence[str], method: str) -> Tests:
-    choose("method", method, _METHODS)
+    method = _method(method)
     sums, rows, values = _combinations(fitted, hypotheses)
-    outcome = sums.wald(values) if method == "wald" else likelihood_ratios(fitted, [(rows, values)])[0]
+    outcome = sums.wald(values) if method == "wald" else _likelihood_ratio(fitted)(rows, values)
     return Tests(f"{_METHODS[method]} test", {"hypothesis": ["; ".join(as_list(hypotheses))]}, [outcome])
 
 
-def likelihood_ratios(fitted: Fitted, hypotheses: Sequence[tuple[Array, Array]]) -> list[Outcome]:
-    """Refit under each R b = r, on the fit's own rows. A Firth fit keeps the full model's penalty."""
-    record = fitted.need_likelihood("A likelihood-ratio (LR) test", "Use a Wald test.")
-    model, problem = fitted.model, fitted.problem("A likelihood-ratio test")
-    assert model.root is not None and fitted.evidence is not None
-    matrix, units, guess = model.coefficients(fitted.base)[1], problem.space.units, None
-    if not fitted.evidence.newton and not model.divergence:
-        inverse = np.linalg.pinv(model.root * units[:, None]) * units
+def _method(method: Any) -> str:
+    choose("method", name := str(method).lower(), _METHODS)
+    return name
+
+
+def _likelihood_ratio(fitted: Fitted) -> Callable[[Array, Array], Outcome]:
+    """The test of R b = r by a refit on the fit's own rows. A Firth fit keeps the full model's penalty."""
+    feature = "A likelihood-ratio (LR) test"
+    record = fitted.need_likelihood(feature, "Use a Wald test.")
+    model, problem = fitted.model, fitted.problem(feature)
+    assert model.root is not None
+    (names, matrix), guess = model.coefficients(fitted.base), None
+    # The Wald approximation gives a close start, unless some estimates are at infinity.
+    metric = None if model.divergence else model.root
+    if metric is not None and not fitted.need_evidence(feature).newton:
+        inverse = whitener(metric, problem.space)
         guess = inverse.T @ inverse
-    outcomes = []
-    for i in progress.counting("Refitting", len(hypotheses)):
-        rows, values = hypotheses[i]
-        # The Wald approximation gives a close start, unless some estimates are at infinity.
-        near = model.divergence is None
-        space, start = problem.space.restrict(model.theta, rows @ matrix, values, model.root if near else None)
+
+    def refit(rows: Array, values: Array) -> Outcome:
+        if omitted := dict.fromkeys(c.name for c, weights in zip(names, rows.T) if c.omitted and weights.any()):
+            raise NotApplicableError(f"{listing(omitted)} was omitted as collinear, so it cannot be tested.")
+        space, start = problem.space.restrict(model.theta, rows @ matrix, values, metric)
         if space.rank == problem.space.rank:
-            outcomes.append(_NO_TEST)
-            continue
-        if model.kind == "ologit" and (np.diff(start[model.family.columns == 0]) <= 0).any():
+            raise NotApplicableError(NOTHING_TO_TEST)
+        if not _cuts_rise(model, start):
             space, start = problem.space.restrict(model.theta, rows @ matrix, values)
+        if not _cuts_rise(model, start):
+            raise NotApplicableError("An LR test cannot move the cuts that far: they must rise. Use a Wald test.")
         restricted = replace(problem, space=space).solve(start, guess, value_only=True)
-        outcomes.append(chi_squared(max(2 * (record.loglik - restricted.value), 0), problem.space.rank - space.rank))
-    return outcomes
+        return chi_squared(max(2 * (record.loglik - restricted.value), 0), problem.space.rank - space.rank)
+
+    return refit
+
+
+def _cuts_rise(model: Model, theta: Array) -> bool:
+    return model.kind != "ologit" or bool((np.diff(theta[model.family.columns == 0]) > 1e-9).all())
+
+
+def whitener(root: Array, space: Space) -> Array:
+    """The functions of theta that a covariance root gives unit variance, and that ignore the directions it lacks."""
+    return np.linalg.pinv(root * space.units[:, None]) * space.units
 
 
 def _battery(fitted: Fitted, method: str, title: str, labels: Labels, hypotheses: list[list[Weights]]) -> Tests:
     """Tests that linear combinations of the coefficients are zero. One that does not apply gets NaN and a note."""
-    choose("method", method, _METHODS)
-    names, estimates = coefficients(fitted, everything=True)
-    title, notes = f"{_METHODS[method]} tests {title}", {}
-    if method == "lr":
-        return Tests(
-            title, labels, likelihood_ratios(fitted, [(_dense(h, len(names)), np.zeros(len(h))) for h in hypotheses])
-        )
-    outcomes = []
-    for weights in hypotheses:
-        labelled = {name: [values[next(iter(row))] for row in weights] for name, values in estimates.labels.items()}
+    method, estimates = _method(method), coefficients(fitted, everything=True)[1]
+    refit = _likelihood_ratio(fitted) if method == "lr" else None
+    outcomes, refusals = [], []
+    for i in progress.counting("Testing", len(hypotheses)):
+        weights = hypotheses[i]
         try:
-            outcomes.append(estimates.linear(weights, labelled).wald())
-        except NotApplicableError as error:
-            notes[str(error)] = error
-            outcomes.append(_NO_TEST._replace(df=len(weights)))
-    if notes and all(np.isnan(outcome.statistic) for outcome in outcomes):
-        raise next(iter(notes.values()))
-    return Tests(title, labels, outcomes, list(notes)[:5])
+            outcomes.append(refit(*_dense(weights, len(estimates.value))) if refit else _wald(estimates, weights))
+        except (NotApplicableError, OptionError) as error:
+            refusals.append(error)
+            outcomes.append(Outcome(np.nan, len(weights), np.nan))
+    if len(refusals) == len(outcomes):
+        raise refusals[0]
+    return Tests(f"{_METHODS[method]} tests {title}", labels, outcomes, list(dict.fromkeys(map(str, refusals)))[:5])
 
 
-def _dense(weights: list[Weights], size: int) -> Array:
+def _wald(estimates: Estimates, weights: list[Weights]) -> Outcome:
+    """Only the coefficients that take part are combined, since a model with many outcomes has very many pairs."""
+    place = {k: i for i, k in enumerate(sorted(set().union(*weights)))}
+    labels = {name: [values[next(iter(row))] for row in weights] for name, values in estimates.labels.items()}
+    local = [{place[k]: weight for k, weight in row.items()} for row in weights]
+    return estimates.take(list(place)).linear(local, labels).wald()
+
+
+def _dense(weights: list[Weights], size: int) -> tuple[Array, Array]:
+    """R and r of R b = r."""
     rows = np.zeros((len(weights), size))
     for row, entries in zip(rows, weights):
         row[list(entries)] = list(entries.values())
-    return rows
+    return rows, np.zeros(len(weights))
 
 
 def column_groups(fitted: Fitted, by: str, only: Any = None) -> dict[str, set[int]]:
@@ -110,11 +132,11 @@ def column_groups(fitted: Fitted, by: str, only: Any = None) -> dict[str, set[in
         for key in keys(column) if column.parts and k not in fitted.model.basis.omitted else ():
             groups.setdefault(key, set()).add(k)
     for name in as_list(only):
-        if name not in groups:
+        if not isinstance(name, str) or name not in groups:
             raise OptionError(unknown(by, name, groups, "with a coefficient in the model"))
     if not groups:
         raise NotApplicableError("The model has no predictors to test.")
-    return groups if only is None else {name: groups[name] for name in as_list(only)}
+    return {name: groups[name] for name in as_list(only) or groups}
 
 
 def test_terms(fitted: Fitted, method: str, terms: Any, by: str) -> Tests:
@@ -130,8 +152,7 @@ def equations(fitted: Fitted, feature: str, least: int) -> dict[int, dict[str, i
     if model.kind not in ("mlogit", "logit") or len(model.outcomes) < least:
         raise NotApplicableError(f"{feature} needs a multinomial logit with at least {least} outcomes.")
     found: dict[int, dict[str, int]] = {j: {} for j in range(len(model.outcomes))}
-    names: list[Coefficient] = model.coefficients(fitted.base)[0]
-    for i, c in enumerate(names):
+    for i, c in enumerate(model.coefficients(fitted.base)[0]):
         if c.outcome is not None and not c.omitted and not is_constant(fitted, c):
             found[c.outcome][c.name] = i
     if not found[0]:

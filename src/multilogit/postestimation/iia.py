@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,24 +11,64 @@ from multilogit import progress
 from multilogit.arrays import Array
 from multilogit.data.blocks import Blocks
 from multilogit.data.rows import Rows
+from multilogit.data.sampling import check_seed
 from multilogit.errors import ConvergenceError, NotApplicableError, SeparationError, choose
 from multilogit.estimation.fitted import Fitted
 from multilogit.estimation.likelihood import Block, Likelihood
 from multilogit.estimation.optimum import Optimum, Problem
-from multilogit.estimation.solver import Space
 from multilogit.estimation.variance import Strata
+from multilogit.postestimation.hypotheses import whitener
 from multilogit.postestimation.settings import as_list
 from multilogit.results.testing import Outcome, Tests, chi_squared, wald
 
 _METHODS = {"hausman": "Hausman-McFadden", "suest": "suest", "small-hsiao": "Small-Hsiao"}
+_ALIASES = {"hausman-mcfadden": "hausman", "smhsiao": "small-hsiao"}
 _NEGATIVE = (
     "A negative statistic arises when the difference of the two covariance matrices is not positive definite, as often "
     "happens in finite samples. It has no p-value, and is usually read as no evidence against IIA; suest avoids it."
 )
 _FAILED = "A row without a statistic has no finite estimate on the rows that are left."
+_SATURATED = "A row with 0 df has nothing to test: a saturated model gives the same estimates without the outcome."
+_NO_ESTIMATE, _NO_CHANGE = Outcome(np.nan, 0, np.nan), Outcome(0.0, 0, np.nan)
 
 
-def test_iia(fitted: Fitted, method: Any, seed: int) -> Tests:
+class _Row(NamedTuple):
+    test: Outcome
+    loglik_full: float = np.nan
+    loglik_omit: float = np.nan
+
+
+def test_iia(fitted: Fitted, method: Any, seed: int | None) -> Tests:
+    methods, seed, outcomes = _applicable(fitted, method), check_seed(seed), fitted.model.outcomes
+    tester = _Tester(fitted, fitted.problem("A test of IIA"))
+    halves = tester.halves(seed) if "small-hsiao" in methods else None
+    comparisons = [name for name in methods if name != "small-hsiao"]
+    found: dict[str, list[_Row]] = {name: [] for name in methods}
+    for j in progress.counting("Refitting", len(outcomes)):
+        restricted = tester.without(j, tester.problem.likelihood.blocks) if comparisons else None
+        for name in comparisons:
+            found[name].append(_Row(tester.compare(name, j, restricted)))
+        if halves:
+            found["small-hsiao"].append(tester.small_hsiao(j, *halves))
+    rows = [row for name in methods for row in found[name]]
+    tests = [row.test for row in rows]
+    notes = {
+        "H0: the odds of two outcomes do not depend on the other outcomes.": True,
+        _NEGATIVE: any(test.statistic < 0 for test in tests),
+        _FAILED: any(test is _NO_ESTIMATE for test in tests),
+        _SATURATED: any(test is _NO_CHANGE for test in tests),
+    }
+    return Tests(
+        f"{', '.join(_METHODS[name] for name in methods)} tests of IIA",
+        {"method": [name for name in methods for _ in outcomes], "omitted": list(outcomes) * len(methods)},
+        tests,
+        [note for note, applies in notes.items() if applies],
+        {name: [getattr(row, name) for row in rows] for name in _Row._fields[1:] if halves},
+    )
+
+
+def _applicable(fitted: Fitted, method: Any) -> list[str]:
+    """The names of the tests that were asked for, once each is known to apply."""
     model, record = fitted.model, fitted.need_record("A test of IIA")
     if model.kind not in ("mlogit", "clogit") or len(model.outcomes) < 3:
         raise NotApplicableError(
@@ -37,40 +77,15 @@ def test_iia(fitted: Fitted, method: Any, seed: int) -> Tests:
     if model.divergence or record.firth or record.constraints:
         raise NotApplicableError("A test of IIA needs a plain fit, without separation, firth=True or constraints.")
     independent = not (record.weighted or record.sampling.cluster or record.sampling.robust)
-    default = "hausman" if independent else "suest"
-    methods = (
-        list(_METHODS)
-        if method == "all"
-        else [str(m).replace("_", "-").replace("smhsiao", "small-hsiao") for m in as_list(method or default)]
-    )
+    asked = [str(name).lower().replace("_", "-") for name in as_list(method) or ["hausman" if independent else "suest"]]
+    methods = list(_METHODS if asked == ["all"] else dict.fromkeys(_ALIASES.get(name, name) for name in asked))
     for name in methods:
         choose("method", name, _METHODS)
         if name != "suest":
             fitted.need_likelihood(f"The {_METHODS[name]} test", "Use method='suest'.")
         elif record.sampling.replicates:
             raise NotApplicableError("The suest test needs the clusters, which replicate weights hide.")
-    tester = _Tester(fitted, fitted.problem("A test of IIA"))
-    halves = tester.halves(seed) if "small-hsiao" in methods else None
-    found: dict[tuple[str, int], tuple[Outcome, tuple[float, float]]] = {}
-    for j in progress.counting("Refitting", len(model.outcomes)):
-        restricted = tester.without(j, tester.problem.likelihood.blocks) if set(methods) - {"small-hsiao"} else None
-        for name in methods:
-            found[name, j] = (
-                tester.small_hsiao(j, halves)
-                if name == "small-hsiao"
-                else (getattr(tester, name)(j, restricted), (np.nan, np.nan))
-            )
-    keys = [(name, j) for name in methods for j in range(len(model.outcomes))]
-    outcomes = [found[key][0] for key in keys]
-    labels = {"method": [name for name, _ in keys], "omitted": [model.outcomes[j] for _, j in keys]}
-    notes = ["H0: the odds of two outcomes do not depend on the other outcomes."]
-    notes += [_NEGATIVE] * any(o.statistic < 0 for o in outcomes) + [_FAILED] * any(
-        np.isnan(o.statistic) for o in outcomes
-    )
-    extras = {
-        name: [found[key][1][i] for key in keys] for i, name in enumerate(("loglik_full", "loglik_omit")) if halves
-    }
-    return Tests(f"{', '.join(_METHODS[name] for name in methods)} tests of IIA", labels, outcomes, notes, extras)
+    return methods
 
 
 def _omit(j: int, size: int, block: Block) -> Block:
@@ -96,78 +111,79 @@ class _Tester:
     def _refit(self, blocks: Blocks[Block]) -> _Restricted | None:
         """Fit on these blocks, in the directions that they identify."""
         model, space = self.fitted.model, self.problem.space
-        assert model.root is not None and self.fitted.evidence is not None
+        assert model.root is not None
         likelihood = Likelihood(model.family, blocks)
         information = likelihood(model.theta, True).information
         shares, axes = np.linalg.eigh(model.root.T @ information @ model.root)  # of the full sample's information
-        blind = model.root @ axes[:, shares < 1e-9]
-        span = (
-            space.restrict(model.theta, blind.T * space.units**2, (blind.T * space.units**2) @ model.theta)[0].span
-            if blind.size
-            else None
-        )
+        blind = (model.root @ axes[:, shares < 1e-9]).T * space.units**2
+        if len(blind):
+            space = space.restrict(model.theta, blind, blind @ model.theta)[0]
+        if not space.rank:
+            return None
+        guess = None if self.fitted.need_evidence("A test of IIA").newton else information
         try:
-            problem = replace(self.problem, likelihood=likelihood, space=Space(space.units, space.weight, span))
-            optimum = problem.solve(model.theta, None if self.fitted.evidence.newton else information)
+            optimum = replace(self.problem, likelihood=likelihood, space=space).solve(model.theta, guess)
         except (SeparationError, ConvergenceError):
             return None
-        if optimum.divergence or not optimum.root.size:
-            return None
-        return _Restricted(optimum, np.linalg.pinv(optimum.root * space.units[:, None]) * space.units)
+        return None if optimum.divergence else _Restricted(optimum, whitener(optimum.root, space))
 
     def without(self, j: int, blocks: Blocks[Block]) -> _Restricted | None:
         return self._refit(blocks.map(partial(_omit, j, self.fitted.model.family.outcomes)).keep())
 
-    def hausman(self, j: int, restricted: _Restricted | None) -> Outcome:
-        if restricted is None:
-            return Outcome(np.nan, 0, np.nan)
+    def compare(self, method: str, j: int, restricted: _Restricted | None) -> Outcome:
+        """The Hausman or suest test of the change in the estimates when outcome j is left out."""
         model = self.fitted.model
-        gap, full = restricted.shared @ (restricted.optimum.theta - model.theta), restricted.shared @ model.root
-        values, axes = np.linalg.eigh(np.eye(len(gap)) - full @ full.T)
-        kept = np.abs(values) > 1e-9 * len(gap) * np.abs(values).max()
-        return chi_squared(float((gap @ axes[:, kept]) ** 2 @ (1 / values[kept])), int(kept.sum()))
-
-    def suest(self, j: int, restricted: _Restricted | None) -> Outcome:
         if restricted is None:
-            return Outcome(np.nan, 0, np.nan)
-        model, record, optimum = self.fitted.model, self.fitted.need_record("suest"), restricted.optimum
-        family, size = model.family, len(restricted.shared)
+            return _NO_ESTIMATE
+        gap, full = restricted.shared @ (restricted.optimum.theta - model.theta), restricted.shared @ model.root
+        values, axes = np.linalg.eigh(np.eye(len(gap)) - full @ full.T)  # of the difference of the covariances
+        kept = np.abs(values) > 1e-9 * len(gap)
+        if not kept.any():
+            return _NO_CHANGE
+        if method == "hausman":
+            return chi_squared(float((gap @ axes[:, kept]) ** 2 @ (1 / values[kept])), int(kept.sum()))
+        root = self._sandwich(j, restricted.optimum, full)
+        return wald(
+            gap @ axes[:, kept], axes[:, kept].T @ root, np.eye(kept.sum()), self.fitted.need_record("suest").df
+        )
+
+    def _sandwich(self, j: int, optimum: Optimum, full: Array) -> Array:
+        """A root of the covariance of the change, from each case's influence on both fits."""
+        model, record = self.fitted.model, self.fitted.need_record("suest")
         assert model.root is not None
-        of_part, of_full = optimum.root.T, restricted.shared @ model.root @ model.root.T
+        family, theta, breads = model.family, optimum.theta, (optimum.root.T, full @ model.root.T)
 
         def influence(block: Block) -> tuple[Rows, Array]:
-            part = family.scores(_omit(j, family.outcomes, block).likelihood(family, optimum.theta)[1], block.x)
-            full = family.scores(block.likelihood(family, model.theta)[1], block.x)
-            rows = (
-                block.rows
-                if "stratum" in block.rows.tags
-                else block.rows.tagged(stratum=np.zeros(len(block.rows), int))
-            )
-            return rows, of_part @ part - of_full @ full
+            part = family.scores(_omit(j, family.outcomes, block).likelihood(family, theta)[1], block.x)
+            whole = family.scores(block.likelihood(family, model.theta)[1], block.x)
+            strata = block.rows.tags.get("stratum", np.zeros(len(block.rows), int))
+            return block.rows.tagged(stratum=strata), breads[0] @ part - breads[1] @ whole
 
-        plain = Strata(np.array([float(record.nobs)]), np.zeros(1), None, None, bool(record.sampling.freq))
-        root = (plain if record.sampling.method == "classical" else self.fitted.strata()).root(
-            self.problem.likelihood.blocks, influence, size
-        )
-        return wald(restricted.shared @ (optimum.theta - model.theta), root, np.eye(size), record.df)
+        if record.sampling.method == "classical":
+            design = Strata(np.array([float(record.nobs)]), np.zeros(1), None, None, bool(record.sampling.freq))
+        else:
+            design = self.fitted.strata()
+        return design.root(self.problem.likelihood.blocks, influence, len(full))
 
-    def halves(self, seed: int) -> tuple[Array, Blocks[Block]] | None:
+    def halves(self, seed: int) -> tuple[Array, Blocks[Block]]:
         """Small and Hsiao's mixture of the estimates from two random halves, and the second half."""
-        counts = bool(self.fitted.need_record("Small-Hsiao").sampling.freq)
-        halves = [self.problem.likelihood.blocks.expand(partial(_half, seed, counts, side)).keep() for side in (0, 1)]
-        first, second = map(self._refit, halves)
-        if first is None or second is None or min(len(first.shared), len(second.shared)) < len(self.fitted.model.theta):
-            raise NotApplicableError(
-                "A random half of the rows has no finite estimate. Try another seed, or method='suest'."
-            )
-        return first.optimum.theta / np.sqrt(2) + second.optimum.theta * (1 - 1 / np.sqrt(2)), halves[1]
+        counts, thetas = bool(self.fitted.need_record("Small-Hsiao").sampling.freq), []
+        for side in (0, 1):
+            half = self.problem.likelihood.blocks.expand(partial(_half, seed, counts, side)).keep()
+            fit = self._refit(half) if half.sweep(lambda block: 1) else None
+            if fit is None or len(fit.shared) < len(self.fitted.model.theta):
+                raise NotApplicableError(
+                    "A random half of the rows has no finite estimate. Try another seed, or method='suest'."
+                )
+            thetas.append(fit.optimum.theta)
+        return thetas[0] / np.sqrt(2) + thetas[1] * (1 - 1 / np.sqrt(2)), half
 
-    def small_hsiao(self, j: int, halves: Any) -> tuple[Outcome, tuple[float, float]]:
-        restricted = self.without(j, halves[1])
+    def small_hsiao(self, j: int, mixture: Array, half: Blocks[Block]) -> _Row:
+        restricted = self.without(j, half)
         if restricted is None:
-            return Outcome(np.nan, 0, np.nan), (np.nan, np.nan)
-        mixed, best = restricted.optimum.likelihood(halves[0], False).value, restricted.optimum.value
-        return chi_squared(2 * (best - mixed), len(restricted.shared)), (mixed, best)
+            return _Row(_NO_ESTIMATE)
+        mixed, best = restricted.optimum.likelihood(mixture, False).value, restricted.optimum.value
+        return _Row(chi_squared(2 * (best - mixed), len(restricted.shared)), mixed, best)
 
 
 def _half(seed: int, counts: bool, side: int, block: Block) -> list[Block]:

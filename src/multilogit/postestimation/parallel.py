@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy import special
 
 from multilogit import progress
 from multilogit.arrays import Array
@@ -23,31 +24,31 @@ def test_parallel(fitted: Fitted, by: str) -> Tests:
     model = fitted.model
     if model.kind != "ologit" or len(model.outcomes) < 3:
         raise NotApplicableError("Brant's test needs an ordered logit with at least 3 outcomes.")
-    if fitted.need_likelihood("Brant's test", "Fit the model without them to test it.").constraints:
+    if fitted.need_likelihood("Brant's test", "Test a plain fit instead.").constraints:
         raise NotApplicableError("Brant's test needs a fit without constraints.")
     groups, problem = column_groups(fitted, by), fitted.problem("Brant's test")
-    cuts, width = len(model.outcomes) - 1, model.basis.width
+    cuts = len(model.outcomes) - 1
     fits = [_binary(fitted, problem, m) for m in progress.counting("Binary logits", cuts)]
-    slopes = np.array([fit.theta for fit in fits])
-
-    def cross(block: Block) -> Array:
-        above = np.exp(-np.logaddexp(0, -slopes @ block.x))
-        sums = np.zeros((cuts, width, cuts, width))
-        for m, n in zip(*np.triu_indices(cuts)):
-            sums[m, :, n] = sums[n, :, m] = block.x * (block.rows.w * above[n] * (1 - above[m])) @ block.x.T
-        return sums
-
-    breads = np.array([fit.root @ fit.root.T for fit in fits])
-    covariance = np.einsum("mab,mbnc,ncd->mand", breads, problem.likelihood.blocks.sweep(cross), breads, optimize=True)
+    slopes, breads = np.array([fit.theta for fit in fits]), np.array([fit.root @ fit.root.T for fit in fits])
+    meat = problem.likelihood.blocks.sweep(partial(_score_covariance, slopes))
+    covariance = np.einsum("mab,mbnc,ncd->mand", breads, meat, breads, optimize=True).reshape(slopes.size, -1)
     versus_first, raw = np.eye(cuts)[1:] - np.eye(cuts)[0], model.basis.to_raw()
     outcomes = []
     for columns in [set().union(*groups.values()), *groups.values()]:
         rows = np.kron(versus_first, np.linalg.qr(raw[sorted(columns)].T)[0].T)
         gap = rows @ slopes.ravel()
-        statistic = gap @ np.linalg.solve(rows @ covariance.reshape(cuts * width, -1) @ rows.T, gap)
+        statistic = gap @ np.linalg.solve(rows @ covariance @ rows.T, gap)
         outcomes.append(chi_squared(float(statistic), len(gap)))
     note = "H0: the slopes are the same at every cut. A small p-value speaks for mlogit over ologit."
     return Tests("Brant test of parallel regressions", {"term": ["All", *groups]}, outcomes, [note])
+
+
+def _score_covariance(slopes: Array, block: Block) -> Array:
+    """Between the binary logits at each pair of cuts: cuts by columns by cuts by columns."""
+    above, sums = special.expit(slopes @ block.x), np.zeros(slopes.shape * 2)
+    for m, n in zip(*np.triu_indices(len(slopes))):
+        sums[m, :, n] = sums[n, :, m] = np.dot(block.x * (block.rows.w * above[n] * (1 - above[m])), block.x.T)
+    return sums
 
 
 def _above(m: int, block: Block) -> Block:
@@ -66,7 +67,7 @@ def _binary(fitted: Fitted, problem: Problem, m: int) -> Optimum:
         optimum = None
     if optimum is None or optimum.divergence:
         raise NotApplicableError(
-            f"Brant's test needs a binary logit at each cut, but the one above '{text(model.outcomes[m])}' has no finite "
-            "estimate (separation). Merge rare outcomes or levels."
+            f"Brant's test needs a binary logit at each cut, but the one above '{text(model.outcomes[m])}' has no "
+            "finite estimate (separation). Merge rare outcomes or levels."
         )
     return optimum

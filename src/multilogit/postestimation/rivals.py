@@ -1,7 +1,6 @@
 """Several models on one sample: the likelihood-ratio test, and a comparison side by side."""
 
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,14 +8,18 @@ import pandas as pd
 from multilogit.arrays import Array
 from multilogit.data.blocks import Blocks
 from multilogit.data.rows import Rows
+from multilogit.display import numbers
 from multilogit.errors import DataError, NotApplicableError, listing
 from multilogit.estimation.fitted import Fitted
+from multilogit.estimation.likelihood import Likelihood
 from multilogit.estimation.model import Model
+from multilogit.families.conditional import Conditional
 from multilogit.postestimation.measures import criteria
 from multilogit.postestimation.predictions import probabilities
 from multilogit.results.listings import Listing
 from multilogit.results.testing import Tests, chi_squared
 
+_WEIGH = "Use ml.compare to weigh them by AIC and BIC."
 _SAME_ROWS = "Fit them on the same rows, dropping those with a missing value in any model's variables."
 
 
@@ -24,51 +27,78 @@ def _different(detail: str) -> NotApplicableError:
     return NotApplicableError(f"The models were fitted on different samples ({detail}). {_SAME_ROWS}")
 
 
-def _order(model: Model, host: Model) -> list[int]:
-    """Where each of the host's outcomes stands in the model."""
-    if set(model.outcomes) != set(host.outcomes) or model.design.choice != host.design.choice:
-        raise NotApplicableError(
-            f"The models have different outcomes: {listing(model.outcomes)} and {listing(host.outcomes)}."
-        )
-    return [model.outcomes.index(outcome) for outcome in host.outcomes] or list(range(host.family.outcomes))
+@dataclass(frozen=True)
+class _Pair:
+    """Two models, and the sample of one of them (the host) as each sees it."""
+
+    host: Model
+    guest: Model
+    order: list[int]  # where each of the host's outcomes stands among the guest's probabilities
+    blocks: Blocks[tuple[Rows, Rows]]
 
 
-def _transplanted(model: Model, order: list[int], frame: pd.DataFrame, rows: Rows) -> Rows:
-    """The host's cases, with the variables of another model."""
+def _obstacle(host: Fitted, guest: Fitted) -> str | None:
+    """Why the guest cannot be evaluated on the host's sample, if it cannot."""
+    if host.evidence is None:
+        return "A saved model does not hold its estimation sample. Fit it again."
+    if guest.model.outcomes and not host.model.outcomes:
+        return "Only one of the models knows its alternatives. Fit both with alternative=."
+    absent = [name for name in guest.model.design.variables if name not in host.evidence.sample.source.names]
+    if absent:
+        return f"One model's data lack {listing(absent)}, so they may not be nested. Fit both on one frame."
+    return None
+
+
+def _transplanted(model: Model, places: list[int], frame: pd.DataFrame, rows: Rows) -> Rows:
+    """The host's cases, with the variables of another model. `places` renumbers the outcomes or alternatives."""
     values, position = {}, rows.tags["position"]
     for name, variable in model.design.variables.items():
+        if name == model.design.alternative:
+            values[name] = np.broadcast_to(np.array(places)[:, None], position.shape)
+            continue
         column = frame[name].iloc[position.ravel()]
         if column.isna().any():
             raise _different(f"'{name}' is missing in some rows of one")
         try:
-            values[name] = (
-                rows.values[name] if name == model.design.alternative else variable.read(column).reshape(position.shape)
-            )
+            values[name] = variable.read(column).reshape(position.shape)
         except DataError:
             raise _different(f"'{name}' has other levels in one") from None
-    return replace(rows, values=values).tagged(y=np.array(order)[rows.tags["y"]])
+    rows = replace(rows, values=values)
+    return rows if model.design.choice else rows.tagged(y=np.array(places)[rows.tags["y"]])
 
 
-def _together(host: Fitted, guest: Fitted) -> Blocks[tuple[Rows, Rows]]:
-    """The host's sample as each model sees it. The guest's likelihood there must be the one that it reported."""
-    records = [fitted.need_record("Comparing models") for fitted in (host, guest)]
-    if not np.isclose(records[0].nobs, records[1].nobs, rtol=1e-12):
-        raise _different(f"{records[0].nobs:,.0f} and {records[1].nobs:,.0f} observations")
-    sample, model = host.need_evidence("Comparing models").sample, guest.model
-    order, room = _order(model, host.model), len(model.design.columns) + len(host.model.design.columns)
-    if absent := [name for name in model.design.variables if name not in sample.source.names]:
+def _check_comparable(first: Fitted, second: Fitted) -> None:
+    sizes = [fitted.need_record("Comparing models").nobs for fitted in (first, second)]
+    a, b = first.model, second.model
+    if a.design.choice != b.design.choice:
+        raise NotApplicableError("A conditional logit can be compared only with another: they count different rows.")
+    if not np.isclose(sizes[0], sizes[1], rtol=1e-12, atol=0):
+        raise _different(f"{numbers.count(sizes[0])} and {numbers.count(sizes[1])} observations")
+    if a.outcomes and b.outcomes and set(a.outcomes) != set(b.outcomes):
         raise NotApplicableError(
-            f"One model's data lack {listing(absent)}, so they are not nested. Fit both on one frame."
+            f"The models have different outcomes: {listing(a.outcomes)} and {listing(b.outcomes)}."
         )
 
-    def paired(pair: tuple[pd.DataFrame, Rows]) -> list[tuple[Rows, Rows]]:
-        return list(zip(pair[1].split(room), _transplanted(model, order, *pair).split(room)))
 
-    pairs = sample.beside(list(model.design.variables)).expand(paired).keep()
-    loglik = pairs.sweep(lambda pair: pair[1].w @ model.block(pair[1])[0].likelihood(model.family, model.theta)[0])
-    if not records[1].firth and not np.isclose(loglik, records[1].loglik, rtol=1e-10):
-        raise _different("they have as many rows, but not the same ones, or other weights")
-    return pairs
+def _together(host: Fitted, guest: Fitted) -> _Pair:
+    """The samples are the same if the guest's likelihood on the host's is the one that it reported."""
+    _check_comparable(host, guest)
+    if obstacle := _obstacle(host, guest):
+        raise NotApplicableError(obstacle)
+    model, size, record = guest.model, host.model.family.outcomes, guest.need_record("Comparing models")
+    places = [model.outcomes.index(outcome) for outcome in host.model.outcomes if model.outcomes]
+    if model.design.choice:  # without alternative=, it has only as many slots as its largest case
+        model = replace(model, family=Conditional(size, model.basis.width))
+    room = (len(model.design.columns) + len(host.model.design.columns)) * (size if model.design.choice else 1)
+
+    def paired(pair: tuple[pd.DataFrame, Rows]) -> list[tuple[Rows, Rows]]:
+        return list(zip(pair[1].split(room), _transplanted(model, places, *pair).split(room))) if len(pair[1]) else []
+
+    blocks = host.need_evidence("Comparing models").sample.beside(list(model.design.variables)).expand(paired).keep()
+    likelihood = Likelihood(model.family, blocks.map(lambda pair: model.block(pair[1])[0]), record.firth)
+    if not np.isclose(likelihood(model.theta, False).value, record.loglik, rtol=1e-10):
+        raise _different("they have as many rows, but not the same ones, or other values or weights")
+    return _Pair(host.model, model, list(range(size)) if model.design.choice else places, blocks)
 
 
 def lrtest(first: Fitted, second: Fitted) -> Tests:
@@ -81,70 +111,80 @@ def lrtest(first: Fitted, second: Fitted) -> Tests:
         raise NotApplicableError(
             "Two Firth fits have different penalties. Use the larger one's test(..., method='lr')."
         )
-    pairs = _together(big, small)
-    if few.parameters == many.parameters or not _nested(small, big, pairs):
+    pair = _together(big, small)
+    if few.parameters == many.parameters:
+        raise NotApplicableError(
+            f"Both models have {few.parameters} parameters, so they are the same or not nested. {_WEIGH}"
+        )
+    if not _nested(small, big, pair):
         raise NotApplicableError(
             f"The models are not nested: '{small.model.design.formula.text}' is not a restriction of "
-            f"'{big.model.design.formula.text}'. Use ml.compare to weigh them by AIC and BIC."
+            f"'{big.model.design.formula.text}'. {_WEIGH}"
         )
     test = chi_squared(max(2 * (many.loglik - few.loglik), 0), many.parameters - few.parameters)
     return Tests("Likelihood-ratio test", {"hypothesis": ["the smaller model is enough"]}, [test])
 
 
-def _nested(small: Fitted, big: Fitted, pairs: Blocks[tuple[Rows, Rows]]) -> bool:
+def _nested(small: Fitted, big: Fitted, pair: _Pair) -> bool:
     """Whether the big model's columns span the small one's, and its constraints allow all that the small one's do."""
-    inner, outer = small.model, big.model
+    inner, outer = pair.guest, pair.host
     if type(inner.family) is not type(outer.family) or (inner.kind == "ologit" and inner.outcomes != outer.outcomes):
         return False
 
-    def cross(pair: tuple[Rows, Rows]) -> Array:
-        x = np.concatenate([outer.block(pair[0])[0].x, inner.block(pair[1])[0].x])
-        return x.reshape(len(x), -1) @ x.reshape(len(x), -1).T
+    def cross(both: tuple[Rows, Rows]) -> Array:
+        x = np.concatenate([outer.block(both[0])[0].x, inner.block(both[1])[0].x])
+        return np.dot(flat := x.reshape(len(x), -1), flat.T)
 
-    gram, width = pairs.sweep(cross), outer.basis.width
+    gram, width = pair.blocks.sweep(cross), outer.basis.width
     made = np.linalg.solve(gram[:width, :width], gram[:width, width:])
     if ((gram[width:, :width] @ made).diagonal() < (1 - 1e-9) * gram.diagonal()[width:]).any():
         return False
-    if not big.need_record("").constraints:
+    if not big.need_record("An LR test").constraints:
         return True
-
-    def on_big_columns(fitted: Fitted, columns: Array) -> Array:
-        """The estimate and then the free directions, as coefficients of the big model's working columns."""
-        model = fitted.model
-        matrix = model.family.coefficients(columns) @ np.column_stack(
-            [model.theta, fitted.need_evidence("lrtest").space.free]
-        )
-        if model.kind not in ("mlogit", "logit"):
-            return matrix
-        by_outcome = matrix.reshape(len(model.outcomes), width, -1)[_order(model, outer)]
-        return (by_outcome - by_outcome[0]).reshape(len(matrix), -1)
-
-    wanted, allowed = on_big_columns(small, made), on_big_columns(big, np.eye(width))
+    wanted, allowed = _freedom(small, made, pair.order), _freedom(big, np.eye(width), sorted(pair.order))
     wanted[:, 0] -= allowed[:, 0]
     left = wanted - allowed[:, 1:] @ np.linalg.lstsq(allowed[:, 1:], wanted)[0]
     return bool((np.linalg.norm(left, axis=0) <= 1e-7 * np.linalg.norm(wanted, axis=0) + 1e-12).all())
 
 
-def _distance(
-    first: Model, other: Model, order: list[int], pair: tuple[Rows, Rows]
-) -> tuple[float, float, list[float]]:
-    gaps = np.abs(probabilities(first, pair[0]) - probabilities(other, pair[1])[order])
-    offered = pair[0].tags["available"].sum(axis=0) if first.design.choice else len(gaps)
-    return pair[0].w @ (gaps.sum(axis=0) / offered), pair[0].w.sum(), [gaps.max()]
+def _freedom(fitted: Fitted, columns: Array, order: list[int]) -> Array:
+    """The estimate and then the free directions, as coefficients of the working columns of the big model."""
+    model, space = fitted.model, fitted.need_evidence("An LR test").space
+    matrix = model.family.coefficients(columns) @ np.column_stack([model.theta, space.free])
+    if model.kind not in ("mlogit", "logit"):
+        return matrix
+    by_outcome = matrix.reshape(len(order), len(columns), -1)[order]
+    return (by_outcome - by_outcome[0]).reshape(len(matrix), -1)
+
+
+def _distance(first: Fitted, other: Fitted) -> tuple[float, float]:
+    """The mean and the largest absolute difference between two models' probabilities."""
+    if other is first:
+        return 0.0, 0.0
+    pair = _together(other, first) if _obstacle(first, other) else _together(first, other)
+    host, guest, order = pair.host, pair.guest, pair.order
+
+    def sums(both: tuple[Rows, Rows]) -> tuple[float, float, list[float]]:
+        rows = both[0]
+        gaps = np.abs(probabilities(host, rows) - probabilities(guest, both[1])[order])
+        offered = rows.tags["available"].sum(axis=0) if host.design.choice else len(gaps)
+        return rows.w @ (gaps.sum(axis=0) / offered), rows.w.sum(), [gaps.max()]
+
+    total, weight, largest = pair.blocks.sweep(sums)
+    return total / weight, max(largest)
 
 
 def compare(models: dict[str, Fitted]) -> Listing:
-    first, rows = next(iter(models.values())), []
+    (name, first), rows = next(iter(models.items())), []
     for fitted in models.values():
         record = fitted.need_record("Comparing models")
-        job = partial(_distance, first.model, fitted.model, _order(fitted.model, first.model))
-        total, weight, largest = (0.0, 1.0, [0.0]) if fitted is first else _together(first, fitted).sweep(job)
-        rows.append([record.nobs, record.parameters, record.loglik, *criteria(record), total / weight, max(largest)])
+        nobs = int(record.nobs) if float(record.nobs).is_integer() else record.nobs
+        scores = (np.nan, np.nan) if record.firth else criteria(record)  # each Firth fit has a penalty of its own
+        rows.append([nobs, record.parameters, record.loglik, *scores, *_distance(first, fitted)])
     columns = ["nobs", "parameters", "loglik", "aic", "bic", "mean_difference", "max_difference"]
     table = pd.DataFrame(rows, pd.Index(list(models), name="model"), columns)
-    notes = [
-        f"The differences are absolute, between each model's predicted probabilities and those of {table.index[0]}."
-    ]
+    verdict = "AIC and BIC cannot rank fits that have sampling weights or Firth's penalty."
     if table["aic"].notna().all():
-        notes.insert(0, f"AIC prefers {table['aic'].idxmin()}; BIC prefers {table['bic'].idxmin()}.")
-    return Listing("Comparison of models", table, notes)
+        verdict = f"AIC prefers {table['aic'].idxmin()}; BIC prefers {table['bic'].idxmin()}."
+    note = f"The differences are absolute, between each model's predicted probabilities and those of {name}."
+    return Listing("Comparison of models", table, [verdict, note])

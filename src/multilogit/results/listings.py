@@ -5,32 +5,40 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from multilogit.arrays import Array
 from multilogit.data.columns import text
 from multilogit.display import numbers
 from multilogit.display.table import Cell, Printable, Row, Table
 
 
-def frame_table(frame: pd.DataFrame, title: str, notes: Sequence[str] = (), decimals: int = 4) -> Table:
-    """A frame as a table, with its index as the stub."""
-    depth = frame.index.nlevels
+def frame_table(
+    frame: pd.DataFrame, title: str, notes: Sequence[str] = (), decimals: int | Sequence[int | None] = 4
+) -> Table:
+    """A frame as a table, with its index as the stub. `decimals` may be by column, where None gives Stata's %9.0g."""
+    depth, places = frame.index.nlevels, [decimals] * frame.shape[1] if isinstance(decimals, int) else decimals
     header = [Cell("" if name is None else text(name)) for name in [*frame.index.names, *frame.columns]]
-    body = [
-        Row(
-            [Cell("" if pd.isna(part) else text(part)) for part in (key if depth > 1 else [key])]
-            + [_cell(v, decimals) for v in values]
-        )
-        for key, values in zip(frame.index, frame.itertuples(index=False))
-    ]
+    body = []
+    for key, values in zip(frame.index, frame.itertuples(index=False)):
+        stub = [Cell("" if pd.isna(part) else text(part)) for part in (key if depth > 1 else [key])]
+        body.append(Row([*stub, *map(_cell, values, places)]))
     return Table([Row(header)], body, title, notes=notes, stub=depth)
 
 
-def _cell(value: Any, decimals: int) -> Cell:
+def whole(counts: Array) -> Array:
+    """Weighted counts as integers, if that is what they are."""
+    return counts.astype(np.int64) if (counts % 1 == 0).all() and (counts < 2**53).all() else counts
+
+
+def _cell(value: Any, decimals: int | None) -> Cell:
     if not isinstance(value, Real):
         return Cell(text(value))
     number = float(value)
-    return Cell(numbers.count(number) if isinstance(value, Integral) else numbers.fixed(number, decimals), number)
+    if isinstance(value, Integral):
+        return Cell(numbers.count(number), number)
+    return Cell(numbers.general(number) if decimals is None else numbers.fixed(number, decimals), number)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +72,9 @@ class Classification(Listing):
     def summary(self) -> Table:
         counts = self.frame.to_numpy()
         shown = self.frame.copy()
-        shown.insert(len(counts), "% correct", 100 * counts.diagonal() / counts.sum(axis=1), allow_duplicates=True)
+        totals = counts.sum(axis=1)
+        right = 100 * counts.diagonal() / np.where(totals > 0, totals, np.nan)  # an alternative may never be chosen
+        shown.insert(len(counts), "% correct", right, allow_duplicates=True)
         return frame_table(shown, self.title, [f"Correctly classified: {self.accuracy:.1%}.", *self.notes], 1)
 
 

@@ -1,17 +1,23 @@
 """Rubin's rules for results from multiply imputed data."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from multilogit.arrays import Array
-from multilogit.errors import DataError, NotApplicableError, listing
+from multilogit.errors import DataError, NotApplicableError, OptionError, listing
+from multilogit.formula.hypotheses import Names
 from multilogit.results.contrasts import Weights
 from multilogit.results.estimates import Estimates, Labels
 from multilogit.results.layouts import shown
-from multilogit.results.testing import Outcome, f_test
+from multilogit.results.testing import Outcome, Tests, f_test
+
+_MOST_DF = 1e10
+_AVERAGED = ("start", "end")  # the probabilities that a change goes between
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,20 +33,44 @@ class Pooled(Estimates):
         return replace(self._again([member.linear(weights, labels) for member in self.members]), **changes)
 
     def _again(self, members: list[Estimates]) -> "Pooled":
-        return replace(
-            _rubin(members, self.residual_df), scale=self.scale, quantity=self.quantity, heading=self.heading
-        )
+        looks = {name: getattr(self, name) for name in ("title", "scale", "quantity", "heading")}
+        return replace(_rubin(members, self.residual_df), **looks)
+
+    def test(self, by: str | None = None) -> Tests:
+        """As for any estimates. For pooled fits, `by` may also be a hypothesis, written as for `Fit.test`."""
+        if by is None or (isinstance(by, str) and by in self.labels) or list(self.labels) != ["outcome", "term"]:
+            return super().test(by)
+        rows, values, named = self._names().read(by)
+        weights = [{int(k): row[k] for k in np.flatnonzero(row[: len(self.value)])} for row in rows]
+        sums = self.linear(weights, {"term": [written for _, written in named]})
+        return Tests("Wald test", {"hypothesis": [by if isinstance(by, str) else "; ".join(by)]}, [sums.wald(values)])
+
+    def _names(self) -> Names:
+        """The estimates as coefficients, followed by the zeros of the base outcome."""
+        outcome, terms = self.variables["outcome"], self.labels["term"]
+        place = {level: j for j, level in enumerate(outcome.levels or ())}
+        own = [(place.get(level), term) for level, term in zip(self.labels["outcome"], terms)]
+        base = min(set(place.values()) - {j for j, _ in own}, default=None)
+        zeros = dict.fromkeys((base, term) for j, term in own if j is not None and base is not None)
+        factors: dict[str, list[str]] = {}
+        for term in dict.fromkeys(terms):
+            if (factor := re.sub(r"\[.*?\](?=:|$)", "", term)) != term:
+                factors.setdefault(factor, []).append(term)
+        return Names([*own, *zeros], factors, outcome, base)
 
     def wald(self, values: Array | float = 0.0) -> Outcome:
-        """The D1 test of Li, Raghunathan and Rubin, with no more degrees of freedom than complete data would have."""
-        m, within = len(self.members), replace(self.members[0], value=self.value, root=_within(self.members), df=None)
+        """The D1 test of Li, Raghunathan and Rubin, with no more degrees of freedom than complete data have."""
+        m, first = len(self.members), self.members[0]
+        within = replace(first, value=self.value, root=_within(self.members), structure=None, df=None)
         statistic, k, _, _ = within.wald(values)
-        spread = sum(replace(within, value=member.value - self.value).wald().statistic for member in self.members)
+        design = first.wald(values).df_denominator  # it also refuses a test that has too few clusters
+        spread = sum(within.wald(member.value).statistic for member in self.members)
         increase, t = (1 + 1 / m) * spread / (m - 1) / k, k * (m - 1)
-        with np.errstate(divide="ignore"):
-            inverse = np.divide(1.0, increase)
+        inverse = 1 / max(increase, 1e-100)
         df = 4 + (t - 4) * (1 + (1 - 2 / t) * inverse) ** 2 if t > 4 else t * (1 + 1 / k) * (1 + inverse) ** 2 / 2
-        return f_test(statistic / (k * (1 + increase)), k, float(min(df, self.residual_df, 1e10)))
+        adjustment = 1 if design is None else design / first.df  # that of a survey's F
+        most = min(design or _MOST_DF, self.residual_df)
+        return f_test(adjustment * statistic / (k * (1 + increase)), k, float(min(df, most)))
 
 
 def _within(members: Sequence[Estimates]) -> Array:
@@ -52,51 +82,61 @@ def pool(members: Sequence[Estimates], complete_df: float | None) -> Pooled:
         raise DataError("Pooling needs the results of at least two imputations.")
     if any(member.root is None or isinstance(member, Pooled) for member in members):
         raise NotApplicableError("Pooling needs results that have their own standard errors.")
-    first, matched = members[0], []
-    keys = list(zip(*first.labels.values()))
-    for number, member in enumerate(members, 1):
-        own = list(zip(*(member.labels.get(name, ()) for name in first.labels)))
-        if own != keys and (
-            set(own) != set(keys) or len(set(keys)) < len(keys) or member.labels.keys() != first.labels.keys()
-        ):
-            odd = listing((" ".join(map(shown, key)).strip() for key in sorted(set(own) ^ set(keys), key=str)), 4)
+    if complete_df is None:
+        complete_df = max(min(member.residual_df for member in members), 1)
+    if not isinstance(complete_df, Real) or not complete_df > 0:
+        raise OptionError(f"df={complete_df!r} is not a positive number of degrees of freedom.")
+    return _rubin([_matched(members[0], member, number) for number, member in enumerate(members, 1)], complete_df)
+
+
+def _matched(first: Estimates, member: Estimates, number: int) -> Estimates:
+    """One imputation's estimates, in the order of the first one's."""
+    both = f"Imputations 1 and {number}"
+    if (member.quantity, member.scale, set(member.labels)) != (first.quantity, first.scale, set(first.labels)):
+        raise DataError(f"{both} hold different quantities. Make the same call on each fit.")
+    keys, own = (list(zip(*(result.labels[name] for name in first.labels))) for result in (first, member))
+    if own != keys:
+        if odd := sorted(" ".join(map(shown, key)).strip() for key in set(own) ^ set(keys)):
             raise DataError(
-                f"Imputations 1 and {number} do not have the same estimates: {odd} is in only one. Use one formula and the "
-                "same levels in all, and numbers rather than statistics in at=."
-            )
-        if (member.quantity, member.scale) != (first.quantity, first.scale):
-            raise DataError(
-                f"Imputations 1 and {number} hold different quantities: {first.quantity} and {member.quantity}."
+                f"{both} do not have the same estimates: only one has {listing(odd, 4)}. Use one formula and the same "
+                "levels and reference levels in all, and numbers rather than statistics in at=."
             )
         place = {key: i for i, key in enumerate(own)}
-        member = member if own == keys else member.take([place[key] for key in keys])
-        limit = member.limit  # an estimate that diverges in one imputation has no pooled value
-        matched.append(
-            replace(
-                member,
-                labels=first.labels,
-                value=np.where(np.isfinite(limit), limit, np.nan),
-                drift=None,
-                structure=None,
-            )
-        )
-    return _rubin(matched, min(member.residual_df for member in members) if complete_df is None else complete_df)
+        member = member.take([place[key] for key in keys])
+    if _order(first) != _order(member):
+        raise DataError(f"{both} put the outcomes in different orders. Give every ologit the same order=.")
+    # An estimate that diverges in one imputation has no pooled value.
+    value = np.where(np.isfinite(member.limit), member.limit, np.nan)
+    return replace(member, labels=first.labels, value=value, drift=None)
+
+
+def _order(result: Estimates) -> Any:
+    """The outcomes, if these are an ordered model's coefficients, whose meaning rests on their order."""
+    ordered = (None, "cut1") in zip(result.labels.get("outcome", ()), result.labels.get("term", ()))
+    return result.variables["outcome"].levels if ordered else None
 
 
 def _rubin(members: list[Estimates], complete_df: float) -> Pooled:
     m, values = len(members), np.array([member.value for member in members])
     mean, within = values.mean(axis=0), _within(members)
     between = np.nan_to_num(values - mean).T * np.sqrt((1 + 1 / m) / (m - 1))
+    between[(values == values[0]).all(axis=0)] = 0  # not the rounding of their mean
     added = np.square(between).sum(axis=1)
-    missing = added / np.maximum(added + np.square(within).sum(axis=1), 1e-300)
+    missing = np.minimum(added / np.maximum(added + np.square(within).sum(axis=1), 1e-300), 1 - 1e-12)
     # Barnard and Rubin (1999), as a sum of reciprocals so that either part may be infinite.
     observed = complete_df * (1 - 2 / (complete_df + 3)) * (1 - missing)
-    df = 1 / np.maximum(missing**2 / (m - 1) + 1 / observed, 1e-10)
-    kept = {f.name: getattr(members[0], f.name) for f in fields(Estimates)}
-    kept |= {"value": mean, "root": np.hstack([within, between]), "df": df, "residual_df": complete_df, "means": {}}
-    kept |= {
+    df = 1 / np.maximum(missing**2 / (m - 1) + 1 / observed, 1 / _MOST_DF)
+    first, known = members[0], np.where(np.isnan(mean), np.nan, 1)
+    ends = {name: np.mean([one.extras[name] for one in members], axis=0) for name in _AVERAGED if name in first.extras}
+    changed = {
+        "value": mean,
+        "root": np.hstack([within, between]),
+        "structure": None,
+        "df": df,
+        "residual_df": complete_df,
+        "means": {},
         "facts": [("Imputations", str(m))],
         "notes": ["Pooled by Rubin's rules, with Barnard-Rubin degrees of freedom."],
+        "extras": ends | {"df": df * known, "fmi": (missing + (1 - missing) * 2 / (df + 3)) * known},
     }
-    kept["extras"] = {"df": df, "fmi": missing + (1 - missing) * 2 / (df + 3)}
-    return Pooled(**kept, members=members)
+    return Pooled(**{f.name: getattr(first, f.name) for f in fields(Estimates)} | changed, members=members)

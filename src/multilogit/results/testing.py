@@ -14,6 +14,7 @@ from multilogit.display import numbers
 from multilogit.display.table import Cell, Printable, Row, Table
 from multilogit.errors import NotApplicableError, OptionError
 
+NOTHING_TO_TEST = "There is nothing to test: the model fixes these quantities."
 _RANK = 1e-10  # a singular value of unit rows below this is rounding error
 
 
@@ -47,27 +48,28 @@ def wald(gap: Array, root: Array, structure: Array | None = None, design_df: flo
     axes, values = axes[:, values > _RANK], values[values > _RANK]
     scaled, count = gap[live] / lengths[live], len(values)
     if not count:
-        raise NotApplicableError("There is nothing to test: the model fixes these quantities.")
-    if (
-        np.abs(scaled - axes @ (scaled @ axes)).max() > 1e-6 * (1 + np.abs(scaled).max())
-        or (np.abs(gap[~live]) > 1e-8).any()
-    ):
+        raise NotApplicableError(NOTHING_TO_TEST)
+    stray = np.abs(scaled - axes @ (scaled @ axes)).max()
+    if stray > 1e-6 * (1 + np.abs(scaled).max()) or (np.abs(gap[~live]) > 1e-8).any():
         raise OptionError("The hypotheses contradict each other, or what the model fixes. Remove one.")
     z = scaled @ axes / values
     if structure is not None:
-        axes, values, _ = np.linalg.svd(
-            axes.T @ (root[live] / lengths[live, None]) / values[:, None], full_matrices=False
-        )
-        rank = np.count_nonzero(values > 1e-7 * values.max(initial=0))
-        if rank < count or count > (design_df or count):
-            raise NotApplicableError(
-                f"There are too few clusters (PSUs or replicates) to test {count} restrictions jointly: the covariance "
-                f"supports {min(rank, design_df or rank):g}. Test fewer at once."
-            )
-        z = z @ axes / values
+        z = _standardised(z, axes.T @ (root[live] / lengths[live, None]) / values[:, None], design_df)
     if design_df is None:
         return chi_squared(float(z @ z), count)
     return f_test(float(z @ z) * (design_df - count + 1) / (count * design_df), count, design_df - count + 1)
+
+
+def _standardised(z: Array, root: Array, design_df: float | None) -> Array:
+    """`z` with unit variance, given the root of a covariance that may rest on too few clusters to be inverted."""
+    axes, values, _ = np.linalg.svd(root, full_matrices=False)
+    supported = min(int(np.count_nonzero(values > 1e-7 * values.max(initial=0))), design_df or np.inf)
+    if supported < len(z):
+        raise NotApplicableError(
+            f"There are too few clusters (PSUs or replicates) to test {len(z)} restrictions jointly: the covariance "
+            f"supports {supported:g}. Test fewer at once."
+        )
+    return z @ axes / values
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +100,11 @@ class Tests(Printable):
     def p_value(self) -> Any:
         return self._field("p_value")
 
+    @property
+    def df_denominator(self) -> Any:
+        """None for a chi-squared test."""
+        return self._field("df_denominator") if self._is_f else None
+
     def tidy(self) -> pd.DataFrame:
         """The label columns, then `statistic`, `df` and `p_value`. F tests also have `df_denominator`."""
         fields = ["df_denominator"] * self._is_f + ["statistic", "df", "p_value"]
@@ -113,8 +120,10 @@ class Tests(Printable):
         names = [*self.labels, *self.extras, *(["F", "df", "df2", "P>F"] if self._is_f else ["chi2", "df", "P>chi2"])]
         body = []
         for i, (statistic, df, p, denominator) in enumerate(self.outcomes):
-            figures = [(values[i], 3) for values in self.extras.values()] + [(statistic, 3), (df, 0)]
-            figures += [(np.nan if denominator is None else denominator, 0)] * self._is_f + [(p, 4)]
             stub = [Cell("" if values[i] is None else text(values[i])) for values in self.labels.values()]
-            body.append(Row(stub + [Cell(numbers.fixed(value, digits), value) for value, digits in figures]))
+            figures = [
+                Cell(numbers.fixed(v, 3), v) for v in [*(values[i] for values in self.extras.values()), statistic]
+            ]
+            degrees = [Cell(numbers.count(v), v) for v in [df, *[denominator or np.nan] * self._is_f]]
+            body.append(Row([*stub, *figures, *degrees, Cell(numbers.fixed(p, 4), p)]))
         return Table([Row([Cell(name) for name in names])], body, self.title, notes=self.notes, stub=len(self.labels))
