@@ -30,7 +30,7 @@ def legible(value: float, error: float = 0.0, decimals: int = 3) -> str:
     size = abs(value) if abs(value) > 1e-7 * error else 0.0  # any less is the solver's rounding
     if 0 < error < 10.0**-decimals:
         decimals = min(1 - math.floor(math.log10(error)), 12)
-    if 0 < size < 10.0**-decimals:
+    if size and not round(size, decimals):
         decimals = 1 - math.floor(math.log10(size))
     if size >= 1e7 or (decimals > 7 and 0 < size < 1e-4):
         return f"{value:.2e}"

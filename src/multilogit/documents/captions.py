@@ -39,6 +39,13 @@ def level_caption(variable: Variable | None, value: Any) -> str:
     return shown(value)
 
 
+def outcome_caption(variable: Variable, outcome: Any, alone: bool, quoted: str = "{}") -> str:
+    """A bare number says nothing when it stands `alone`, so it gets its variable's name."""
+    caption = level_caption(variable, outcome)
+    bare = not isinstance(outcome, str) and caption == shown(outcome)
+    return f"{variable.name} = {caption}" if bare and alone else quoted.format(caption)
+
+
 class Captions:
     """`labels` is True for the data's labels, False for plain names, or labels by name that outrank the data's."""
 

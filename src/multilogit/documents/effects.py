@@ -14,7 +14,7 @@ from multilogit.data import quantiles
 from multilogit.data.quantiles import Moments
 from multilogit.data.rows import Rows
 from multilogit.display import numbers
-from multilogit.documents.captions import Captions, level_caption
+from multilogit.documents.captions import Captions, level_caption, outcome_caption
 from multilogit.estimation.fitted import Fitted
 from multilogit.estimation.model import Model
 from multilogit.postestimation import settings
@@ -51,9 +51,13 @@ class Spread:
 
 
 def _spreads(model: Model, rows: Rows) -> dict[str, tuple[Moments | None, int]]:
-    numeric = (name for name in settings.predictors(model) if model.design.variables[name].levels is None)
-    columns = {name: settings._flat(rows, name, settings.is_attribute(model, name), None) for name in numeric}
-    return {name: (Moments.of(x, w), int(np.count_nonzero(x != np.rint(x)))) for name, (x, w) in columns.items()}
+    found, weights = {}, rows.w * rows.tags.get("available", 1)
+    for name in settings.predictors(model):
+        if model.design.variables[name].levels is None:
+            x, w = np.broadcast_arrays(rows.values[name], weights)
+            x, w = x[w > 0], w[w > 0]
+            found[name] = Moments.of(x, w), int(np.count_nonzero(x != np.rint(x)))
+    return found
 
 
 def _thinned(share: float, rows: Rows) -> Rows:
@@ -114,12 +118,7 @@ class Effects:
                 yield Comparison({"term": name, "change": label + owner}, 0, end, start)
 
     def _outcome(self, outcome: Any) -> str:
-        caption = level_caption(self.model.outcome, outcome)
-        return (
-            f"“{caption}”"
-            if caption != str(outcome) or isinstance(outcome, str)
-            else (f"{self.model.outcome.name} = {caption}")
-        )
+        return outcome_caption(self.model.outcome, outcome, True, "“{}”")
 
     def sentence(self, name: str, effects: pd.DataFrame, joint: float) -> str:
         """The variable's largest clear change, as its largest rise and fall. `joint` is its test's p-value."""

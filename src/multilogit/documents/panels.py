@@ -11,10 +11,11 @@ import numpy as np
 from multilogit.data.variables import Variable
 from multilogit.display import numbers
 from multilogit.display.table import Cell
-from multilogit.documents.captions import Captions, Line, Part, level_caption
+from multilogit.documents.captions import Captions, Line, Part, level_caption, outcome_caption
 from multilogit.errors import NotApplicableError, OptionError
 from multilogit.estimation.fitted import Fitted, Record
 from multilogit.postestimation import measures
+from multilogit.postestimation.ratios import Odds
 from multilogit.results import coefficients
 from multilogit.results.estimates import Estimates
 from multilogit.results.layouts import STATISTICS, positions
@@ -92,7 +93,9 @@ def of_fit(fitted: Fitted, exponentiate: bool, labels: Labelling, wanted: Iterab
 
 
 def of_estimates(estimates: Estimates, exponentiate: bool, labels: Labelling, wanted: Iterable[str]) -> Panel:
-    if exponentiate and estimates.ratio == Estimates.ratio and estimates.scale != "log":
+    if isinstance(estimates, Odds):  # it holds logarithms, but stands for ratios
+        estimates, exponentiate = replace(estimates, notes=()), True
+    elif exponentiate and estimates.ratio == Estimates.ratio and estimates.scale != "log":
         raise OptionError(f"exponentiate=True is for coefficients, and these are {estimates.title.lower()}.")
     variables = {name: v for name, v in estimates.variables.items() if name != "outcome"}
     panel = _panel(estimates, exponentiate, Captions(variables, labels), set())
@@ -114,10 +117,10 @@ def _panel(estimates: Estimates, exponentiate: bool, captions: Captions, omitted
         mark = mark or ("fixed" if slopes and figures[i, 1] == 0 else "")
         entries[line.key, outcome] = Entry._make([*figures[i].tolist(), mark, i])
     variable = estimates.variables.get("outcome", Variable(""))
-    name, columns = captions.name(variable), dict.fromkeys(outcomes)
+    name, columns = captions.name(variable), dict.fromkeys(outcomes, "")
     for outcome in columns:
         lone = "All alternatives" if len(columns) > 1 else name if slopes else shown.heading or shown.quantity
-        columns[outcome] = lone if outcome is None else level_caption(variable, outcome)
+        columns[outcome] = lone if outcome is None else outcome_caption(variable, outcome, len(columns) == 1)
     lines = _with_references(lines, factors, entries, columns)
     others = [level for level in variable.levels or () if level not in columns]
     base = level_caption(variable, others[0]) if slopes and len(others) == 1 else ""
@@ -192,7 +195,7 @@ def _with_references(
 
 def _measures(fitted: Fitted, record: Record, wanted: list[str]) -> dict[str, Cell]:
     found = measures.stats(replace(fitted, evidence=None))  # none of these needs a pass over the rows
-    cells = {}
+    cells: dict[str, Cell] = {}
     for key in wanted:
         if key == "nobs":
             counts = {MEASURES[key]: record.nobs, "Strata": record.strata}

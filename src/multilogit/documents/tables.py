@@ -1,6 +1,7 @@
 """The table for a paper: variables down, and outcomes or models across."""
 
 import math
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -11,7 +12,7 @@ from multilogit.display.table import Cell, Row, Table
 from multilogit.documents import panels
 from multilogit.documents.captions import Line
 from multilogit.documents.panels import Entry, Panel
-from multilogit.errors import OptionError, choose, listing, unknown
+from multilogit.errors import OptionError, choose, unknown
 from multilogit.postestimation.settings import as_list
 from multilogit.results.estimates import Estimates
 
@@ -78,10 +79,16 @@ def table(
     if all(panel.estimates.root is None for panel in members):
         style = replace(style, errors="none", stars=())
     layout = _Layout(named, style, beside and style.errors != "none", [p.joint() for p in members] if joint else None)
-    titles = {panel.title for panel in members}
-    kinds = listing(dict.fromkeys(panel.estimates.title for panel in members))
-    title = (titles.pop() if len(titles) == 1 else kinds) if title is None else str(title)
+    title = _title(members) if title is None else str(title)
     return Table(layout.header(), layout.body(), title, notes=[*layout.notes(), *map(str, as_list(notes))])
+
+
+def _title(members: list[Panel]) -> str:
+    """The most that holds for them all."""
+    for titles in ({panel.title for panel in members}, {panel.estimates.title for panel in members}):
+        if len(titles) == 1:
+            return titles.pop()
+    return "Logit models"
 
 
 def _named(results: Any) -> dict[str, Any]:
@@ -238,8 +245,8 @@ class _Layout:
 
 def _plural(quantity: str) -> str:
     """Coefficients, probabilities, effects on probability."""
-    head, *rest = quantity.partition(" on " if " on " in quantity else " in ")
-    return (head[:-1] + "ies" if head.endswith("y") else head + "s") + "".join(rest)
+    head, *rest = re.split("( on | in | to )", quantity, maxsplit=1)
+    return (head[:-1] + "ies" if head.endswith("y") else head.removesuffix("s") + "s") + "".join(rest)
 
 
 def _merged(members: Iterable[Panel]) -> list[list[Line]]:
