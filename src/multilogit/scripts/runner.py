@@ -13,7 +13,13 @@ from multilogit.errors import DataError, ScriptError, choose
 from multilogit.scripts.workspace import Workspace
 
 _SUFFIXES = {".do": "stata", ".sps": "spss"}
-_SPSS = re.compile(r"^[ \t]*(get\s+file|nomreg|execute\s*\.|weight\s+(by|off))", re.IGNORECASE | re.MULTILINE)
+_SPSS = re.compile(
+    r"""^[ \t]*(
+        get[\s/]+fil | nomreg\b | exe\w*[ \t]*\. | weight\s+(by|off)\b | dataset[ \t]+(name|activate)\b
+        | (nom\w*|list|formats?|filter|split[ \t]+file|compute)([ \t]([^\n/]|/(?![/*]))*[\w)'"])?(?<![=<>]\d)\.[ \t\r]*$
+    )""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,8 @@ def run(text_or_path: str | os.PathLike[str], data: Any = None, *, language: str
     data : DataFrame, optional
         The data in memory at the start. It is not changed.
     language : "stata" or "spss", optional
-        By default a file's suffix decides. Text is SPSS if a line starts with GET FILE, NOMREG, WEIGHT or EXECUTE.
+        By default a file's suffix decides. Text is SPSS if a line starts with GET FILE, NOMREG, WEIGHT, DATASET or
+        EXECUTE, or is a command such as LIST or FORMATS that ends in a period.
 
     Examples
     --------
@@ -55,11 +62,15 @@ def run(text_or_path: str | os.PathLike[str], data: Any = None, *, language: str
     if data is not None and not isinstance(data, pd.DataFrame):
         raise DataError(f"The data must be a pandas DataFrame, not {type(data).__name__}. See read() and to_pandas().")
     workspace = Workspace(path)
+    stored: dict[str, Any] = {}
     if language == "spss":
-        raise ScriptError("SPSS syntax is not supported.")
-    from multilogit.scripts.stata.script import run_script
+        from multilogit.scripts.spss.script import run_syntax
 
-    frame, stored = run_script(text, data, workspace)
+        frame = run_syntax(text, data, workspace)
+    else:
+        from multilogit.scripts.stata.script import run_script
+
+        frame, stored = run_script(text, data, workspace)
     return Run(frame, workspace.fits, stored, workspace.graphs, "".join(workspace.log))
 
 

@@ -1,0 +1,94 @@
+"""GET FILE and DATASET."""
+
+import struct
+from pathlib import Path
+
+import multilogit as ml
+from multilogit.errors import unknown
+from multilogit.scripts.spss.dataset import Dataset
+from multilogit.scripts.spss.session import Session
+from multilogit.scripts.spss.syntax import Command, Words
+
+
+def get(session: Session, command: Command) -> None:
+    words = command.words
+    if not words and command.rest:  # GET /FILE=
+        words = command.rest.pop(0)
+        words.head.bare().keyword(["FILE"], "subcommand", "first after GET")
+    elif not words.at_kind("STRING"):
+        words.keyword("FILE")
+    name = words.take("a file name in quotes", "STRING").text
+    while words.skip("+"):  # how Paste breaks a long path
+        name += words.take("the rest of the file name", "STRING").text
+    words.end()
+    data = _read(session.workspace.find(name, ".sav"))
+    for subcommand, listed in command.subcommands("KEEP", "DROP"):
+        names = data.variables(listed)
+        data.frame = data.frame[names] if subcommand == "KEEP" else data.frame.drop(columns=names)
+        if data.weight and data.weight not in data.frame:
+            raise listed.head.fault(f"The file is weighted by {data.weight}, so keep that variable.")
+    if data.weight:
+        session.say(f"The file was saved with WEIGHT BY {data.weight}, which is in effect.")
+    session.active = data
+
+
+def _read(path: Path) -> Dataset:
+    """A file with what `read` leaves out: formats, the weight, and strings as they are stored, blank ones included."""
+    frame = ml.read(path)
+    if path.suffix.lower() not in (".sav", ".zsav"):
+        return Dataset(frame)
+    import pyreadstat
+
+    meta = pyreadstat.read_sav(path, metadataonly=True)[1]
+    strings = [name for name in frame if meta.readstat_variable_types[name] == "string"]
+    if strings:
+        frame[strings] = pyreadstat.read_sav(path, usecols=strings)[0][strings]
+    place = _weight_place(path)
+    return Dataset(
+        frame,
+        {name: form for name, form in meta.original_variable_types.items() if form},
+        {name: meta.variable_value_labels.get(name, {}) for name in strings},
+        None if place is None else frame.columns.drop(strings)[place],
+    )
+
+
+def _weight_place(path: Path) -> int | None:
+    """Which of the numeric variables weights a .sav file. pyreadstat does not say, so this reads the dictionary."""
+    with path.open("rb") as file:
+        header = file.read(176)
+        order = "<" if header[64] else ">"
+        (index,), place = struct.unpack_from(f"{order}i", header, 76), -1
+        for _ in range(index):  # it counts variable records, of which a string has one for every 8 bytes
+            record, width, labelled, missing = struct.unpack(f"{order}4i16x", file.read(32))
+            if record != 2:
+                return None
+            label = struct.unpack(f"{order}i", file.read(4))[0] if labelled else 0
+            file.seek(label + -label % 4 + 8 * abs(missing), 1)
+            place += width == 0
+    return place if place >= 0 else None
+
+
+def dataset(session: Session, command: Command) -> None:
+    words = command.words
+    action = words.keyword("NAME", "ACTIVATE", "CLOSE")
+    word = words.take("a dataset's name", "NAME", "SIGN")
+    name = word.text.upper()
+    _window(words)
+    others = {key: data for key, data in session.named.items() if data is not session.active}
+    # Paste starts with DATASET ACTIVATE and a name that only SPSS's own window had.
+    if action == "NAME" or (action == "ACTIVATE" and not session.named):
+        session.named = others | {name: session.data}
+    elif action == "CLOSE" and name in ("*", "ALL"):
+        session.named = others if name == "*" else {}
+    elif name not in session.named:
+        raise word.fault(unknown("dataset", word.text, session.named))
+    elif action == "CLOSE":
+        del session.named[name]
+    else:
+        session.active = session.named[name]
+
+
+def _window(words: Words) -> None:
+    if words:
+        words.keyword("WINDOW")
+        words.keyword("ASIS", "FRONT")

@@ -1,0 +1,176 @@
+"""What a NOMREG command asks for. Every word is checked before anything is fitted."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from multilogit.errors import ScriptError, listing
+from multilogit.scripts.spss.dataset import Dataset
+from multilogit.scripts.spss.effects import Effect, default_effects, read_effects
+from multilogit.scripts.spss.syntax import Command, Word, Words
+
+_PRINT = "CPS STEP MFI SUMMARY PARAMETER LRT FIT CLASSTABLE CELLPROB COVB CORB HISTORY IC KERNEL NONE"
+# The least and the greatest value. In these ranges SPSS reaches the maximum that we always find.
+_CRITERIA = {
+    "CIN": (50, 99.9999),
+    "DELTA": (0, 0),
+    "BIAS": (0, 0),
+    "MXITER": (20, math.inf),
+    "MXSTEP": (1, math.inf),
+    "CHKSEP": (0, math.inf),
+    "LCONVERGE": (0, 1e-5),
+    "PCONVERGE": (0, 1e-4),
+    "SINGULAR": (0, 1e-8),
+}
+_STEPWISE = {
+    **dict.fromkeys(("PIN", "POUT", "MINEFFECT", "MAXEFFECT"), ()),
+    "RULE": ("SINGLE", "SFACTOR", "CONTAINMENT", "NONE"),
+    "ENTRYMETHOD": ("LR", "SCORE"),
+    "REMOVALMETHOD": ("LR", "WALD"),
+}
+
+
+@dataclass
+class Request:
+    outcome: str
+    factors: list[str]
+    covariates: list[str]
+    effects: list[Effect]
+    subpopulations: list[str]
+    base: Word | None = None  # FIRST, LAST or a value; by default the last
+    order: str = "ASCENDING"
+    intercept: bool = True
+    level: float = 0.95
+    scale: float | str = 1.0  # a number, "Pearson" or "Deviance"
+    tables: set[str] = field(default_factory=lambda: {"CPS", "MFI"})
+    history: int = 1  # print every so many iterations
+    saved: dict[str, Word | None] = field(default_factory=dict)  # with the name that was given
+    most_saved: int = 25
+
+    @property
+    def predictors(self) -> list[str]:
+        return self.factors + self.covariates
+
+
+def read_request(command: Command, data: Dataset) -> Request:
+    request, given = _variables(command.words, data), set()
+    for name, words in command.subcommands(*_SUBCOMMANDS):
+        given.add(name)
+        if given >= {"MODEL", "FULLFACTORIAL"}:
+            raise words.head.fault("/MODEL and /FULLFACTORIAL cannot be combined. Leave one out.")
+        _SUBCOMMANDS[name](request, words, data)
+    used = dict.fromkeys(name for effect in request.effects for layer in effect.layers for name in layer)
+    if lacking := [name for name in used if name not in request.subpopulations]:
+        raise ScriptError(f"/SUBPOP must hold every variable of the model. Add {listing(lacking)}.")
+    return request
+
+
+def _variables(words: Words, data: Dataset) -> Request:
+    first = words.take("a dependent variable", "NAME", parentheses=True)
+    lists: dict[str, list[str]] = {"BY": [], "WITH": []}
+    while words:
+        lists[words.keyword(*lists)] += data.variables(words, *lists)
+    outcome, (factors, covariates) = data.find(first), lists.values()
+    seen = set()
+    for name in (outcome, *factors, *covariates):
+        if name in seen:
+            raise first.fault(f"'{name}' can be only one of the dependent variable, a factor and a covariate.")
+        if "`" in name or not name or name == "Intercept":
+            raise first.fault(f"A variable in a model cannot be named '{name}'. Rename it.")
+        if name in covariates and not data.is_numeric(name):
+            raise first.fault(f"'{name}' is a string, so it cannot be a covariate. Put it after BY.")
+        seen.add(name)
+    request = Request(outcome, factors, covariates, default_effects(factors, covariates), factors + covariates)
+    options = Words(first, first.inside)
+    while options:
+        if options.keyword("BASE", "ORDER") == "ORDER":
+            request.order = options.keyword("ASCENDING", "DESCENDING", "DATA")
+        else:
+            request.base = options.take("FIRST, LAST or a value after BASE", "NAME", "NUMBER", "STRING")
+    return request
+
+
+def _criteria(request: Request, words: Words, data: Dataset) -> None:
+    request.level = 0.95
+    for name, inside in words.options(_CRITERIA):
+        value, (least, most) = inside.number(), _CRITERIA[name]
+        if not least <= value <= most:
+            span = "" if least == most else f" It may be from {least:g} {'up' if most == math.inf else f'to {most:g}'}."
+            raise inside.head.fault(
+                f"{name}({value:g}) is not supported, and to ignore it could change the results. "
+                f"The nearest supported one is {name}({min(max(value, least), most):g}).{span}"
+            )
+        if name == "CIN":
+            request.level = value / 100
+
+
+def _model(request: Request, words: Words, data: Dataset) -> None:
+    lists = request.factors, request.covariates
+    request.effects = read_effects(words, data, *lists) or default_effects(*lists)
+
+
+def _factorial(request: Request, words: Words, data: Dataset) -> None:
+    request.effects = default_effects(request.factors, request.covariates, factorial=True)
+
+
+def _intercept(request: Request, words: Words, data: Dataset) -> None:
+    request.intercept = not words or words.keyword("INCLUDE", "EXCLUDE") == "INCLUDE"
+
+
+def _missing(request: Request, words: Words, data: Dataset) -> None:
+    if words:
+        words.keyword("EXCLUDE")
+
+
+def _print(request: Request, words: Words, data: Dataset) -> None:
+    request.tables = {"MFI"} if words else {"CPS", "MFI"}
+    for name, inside in words.options(_PRINT.split()):
+        request.tables = set() if name == "NONE" else request.tables | {name}
+        if name == "HISTORY":
+            request.history = inside.count() if inside else 1
+
+
+def _save(request: Request, words: Words, data: Dataset) -> None:
+    request.saved = {}
+    for name, inside in words.options(("ESTPROB", "PREDCAT", "PCPROB", "ACPROB")):
+        request.saved[name] = inside.take() if inside.at_kind("NAME") else None
+        if name == "ESTPROB":
+            request.most_saved = inside.count() if inside.skip(":") else 25
+
+
+def _scale(request: Request, words: Words, data: Dataset) -> None:
+    if words.at_kind("NAME"):
+        request.scale = words.keyword("PEARSON", "DEVIANCE").title()
+        return
+    request.scale = number = words.number() if words else 1.0
+    if number <= 0:
+        raise words.head.fault(f"/SCALE needs a positive number, PEARSON or DEVIANCE, not {number:g}.")
+
+
+def _stepwise(request: Request, words: Words, data: Dataset) -> None:
+    """These settings have no effect unless /MODEL names a method of selection, which is refused there."""
+    for name, inside in words.options(_STEPWISE):
+        if _STEPWISE[name]:
+            inside.keyword(*_STEPWISE[name])
+        else:
+            inside.number()
+
+
+def _subpopulations(request: Request, words: Words, data: Dataset) -> None:
+    request.subpopulations = data.variables(words)
+    if strange := [name for name in request.subpopulations if name not in request.predictors]:
+        raise words.head.fault(f"A variable on /SUBPOP must also follow BY or WITH, unlike {listing(strange)}.")
+
+
+_SUBCOMMANDS: dict[str, Callable[[Request, Words, Dataset], None]] = {
+    "CRITERIA": _criteria,
+    "MODEL": _model,
+    "FULLFACTORIAL": _factorial,
+    "INTERCEPT": _intercept,
+    "MISSING": _missing,
+    "PRINT": _print,
+    "SAVE": _save,
+    "SCALE": _scale,
+    "STEPWISE": _stepwise,
+    "SUBPOP": _subpopulations,
+}

@@ -1,0 +1,71 @@
+"""Run SPSS syntax from top to bottom."""
+
+import re
+from collections.abc import Callable
+
+import pandas as pd
+
+from multilogit.errors import DataError, MultilogitError
+from multilogit.scripts.spss import cases, files
+from multilogit.scripts.spss.dataset import Dataset
+from multilogit.scripts.spss.nomreg import nomreg
+from multilogit.scripts.spss.session import Session
+from multilogit.scripts.spss.statements import Statement, read_statements
+from multilogit.scripts.spss.syntax import Command, Fault, Word, parse
+from multilogit.scripts.workspace import Workspace
+
+# None marks a command whose text is only echoed.
+_COMMANDS: dict[str, Callable[[Session, Command], None] | None] = {
+    "GET": files.get,
+    "DATASET": files.dataset,
+    "WEIGHT": cases.weight,
+    "FORMATS": cases.formats,
+    "LIST": cases.list_cases,
+    "NOMREG": nomreg,
+    "EXECUTE": lambda session, command: None,  # nothing is ever pending
+    "TITLE": None,
+    "SUBTITLE": None,
+}
+_TAKE_SUBCOMMANDS = ("GET", "FORMATS", "LIST", "NOMREG")
+# Commands of two words are named in full, and DATA LIST is not short for DATASET.
+_NAME = re.compile(
+    r"\s*((?:(?:begin|data|do|logistic|missing|select|sort|split|value|variable)[ \t]+)?\w+|\S+)", re.IGNORECASE
+)
+_LIKE_A_COMMAND = re.compile(
+    r"\n[ \t]*(get\s+file|dataset|weight\s+(?:by|off)|nomreg|filter\s+by|split\s+file|select\s+if|compute|recode)\b",
+    re.IGNORECASE,
+)
+
+
+def run_syntax(text: str, data: pd.DataFrame | None, workspace: Workspace) -> pd.DataFrame:
+    """The final data."""
+    session = Session(workspace)
+    if data is not None:
+        session.active = Dataset(data.rename(columns=str))
+        if session.active.frame.columns.has_duplicates or data.columns.nlevels > 1:
+            raise DataError("Each column of the data needs one name, which no other has. Rename them.")
+    for statement in read_statements(text):
+        session.say(statement.source)
+        try:
+            _execute(session, statement)
+        except MultilogitError as error:
+            raise workspace.located(error.line if isinstance(error, Fault) else statement.line, error) from error
+    return session.active.frame if session.active else pd.DataFrame()
+
+
+def _execute(session: Session, statement: Statement) -> None:
+    found = _NAME.match(statement.text)
+    word = Word("NAME", found[1] if found else "", statement.line)
+    name = "" if statement.comment else word.keyword(_COMMANDS, "command")
+    if (handler := _COMMANDS.get(name)) is None:
+        if swallowed := _LIKE_A_COMMAND.search(statement.text):
+            session.say(
+                f"Warning: as in SPSS, {swallowed[1]} was not run, because the text above it lacks a final period."
+            )
+        return
+    command = parse(statement)
+    command.words.head.keyword([name], "command")
+    if name not in _TAKE_SUBCOMMANDS:
+        list(command.subcommands())
+    handler(session, command)
+    command.words.end()
