@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from multilogit.atomic import replacing
 from multilogit.data.columns import text
-from multilogit.errors import OptionError
+from multilogit.errors import DataError, OptionError
 
 
 def write(pieces: Iterable[Any], path: str | os.PathLike[str]) -> None:
@@ -23,15 +23,11 @@ def write(pieces: Iterable[Any], path: str | os.PathLike[str]) -> None:
 
 
 def _tables(pieces: Iterable[Any]) -> Iterator[pa.Table]:
-    """Each piece with the types of the first, whatever values it happens to hold."""
-    schema = None
     for piece in pieces:
         frame = piece.to_frame() if isinstance(piece, pd.Series) else piece
         columns = [pa.array(frame.iloc[:, i]) for i in range(frame.shape[1])]
         columns = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in columns]
-        table = pa.table(columns, names=[text(name) for name in frame.columns])
-        schema = schema or table.schema
-        yield table.cast(schema)
+        yield pa.table(columns, names=[text(name) for name in frame.columns])
 
 
 def _write_parquet(pieces: Iterable[Any], file: Any) -> None:
@@ -39,11 +35,15 @@ def _write_parquet(pieces: Iterable[Any], file: Any) -> None:
 
     tables = _tables(pieces)
     first = next(tables)
-    with ParquetWriter(
-        file, first.schema, use_dictionary=[f.name for f in first.schema if not pa.types.is_floating(f.type)]
-    ) as writer:
+    repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
+    with ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
         for table in chain([first], tables):
-            writer.write_table(table)
+            try:
+                writer.write_table(table.cast(first.schema))
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+                raise DataError(
+                    f"A column changes its type partway through the data ({error}). Give it one type, or write a .csv."
+                ) from None
 
 
 def write_csv(pieces: Iterable[Any], file: Any) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,9 @@ from multilogit.estimation import resampling
 from multilogit.estimation.fitted import Fitted
 from multilogit.estimation.likelihood import Block
 from multilogit.estimation.model import Model, within
-from multilogit.estimation.separation import Divergence
 from multilogit.formula.expressions import Shares
 from multilogit.postestimation.population import Population, group_of
+from multilogit.results.estimates import check_covariance
 
 
 class Edit(NamedTuple):
@@ -42,16 +43,16 @@ class Scenario:
     def edited(self, *edits: Edit) -> "Scenario":
         return replace(self, edits=self.edits + edits)
 
+    @property
+    def place(self) -> tuple[int, ...]:
+        """Equal for scenarios that share their edits, and with them their probabilities."""
+        return self.log_y, *map(id, self.edits)
+
     def values(self, rows: Rows) -> dict[str, Any]:
         values = dict(rows.values)
         for name, value, relative, slot in self.edits:
-            new, old = values[name] + value if relative else value, values[name]
-            if slot is not None and isinstance(old, Shares):
-                only = np.eye(len(old.shares))[new][:, None, None] if not isinstance(new, Shares) else new.shares
-                new = Shares(np.where(_only(slot, rows), only, old.shares))
-            elif slot is not None:
-                new = np.where(_only(slot, rows), new, old)
-            values[name] = new
+            new = values[name] + value if relative else value
+            values[name] = new if slot is None else _spliced(_only(slot, rows), new, values[name])
         return values
 
 
@@ -59,89 +60,115 @@ def _only(slot: int, rows: Rows) -> Array:
     return np.arange(rows.shape[0])[:, None] == slot
 
 
+def _spliced(where: Array, new: Any, old: Any) -> Any:
+    """Choice data with new values for one alternative. If either side holds shares, both must."""
+    sizes = [len(side.shares) for side in (new, old) if isinstance(side, Shares)]
+    if not sizes:
+        return np.where(where, new, old)
+    levels = np.arange(sizes[0])[:, None, None]
+    return Shares(
+        np.where(where, *(side.shares if isinstance(side, Shares) else levels == side for side in (new, old)))
+    )
+
+
 Scenarios = Sequence[Sequence[Scenario]]  # by group; each group has as many
 
 
-def _evaluate(
-    model: Model, scenarios: Sequence[Scenario], rows: Rows, slopes: bool
-) -> Iterator[tuple[Array, Array, Any]]:
-    """For each scenario: the quantity in every row (J by n), the rows' weights, and the weighted sum's Jacobian."""
-    design, family, basis = model.design, model.family, model.basis
-    raw, stale = np.empty((len(design.columns), *rows.shape)), None
-    for scenario in scenarios:
-        values, changed = scenario.values(rows), {edit.name for edit in scenario.edits}
-        design.rebuild(
-            raw, range(len(raw)) if stale is None else design.involving(stale | changed), values, basis.shift
-        )
-        stale = changed
-        block, unknown = model.prepare(raw, rows)
-        eta = block.predictors(family, model.theta)
-        p = family.probabilities(eta)
+@dataclass
+class _Edited:
+    """A block once a scenario's edits are made. Each method gives a quantity (J by n) and its sum's Jacobian."""
+
+    model: Model
+    values: dict[str, Any]
+    block: Block
+    unknown: Array | None  # which probabilities cannot be estimated
+    log: bool
+    jacobians: bool
+
+    def __post_init__(self) -> None:
+        family, rows = self.model.family, self.block.rows
+        self.eta = self.block.predictors(family, self.model.theta)
+        self.p = family.probabilities(self.eta)
         # A logarithm has no meaning for an alternative that a case lacks.
-        w = rows.w * rows.tags["available"] if scenario.log_y and design.choice else rows.w
-        scaled = np.broadcast_to(w, p.shape) if scenario.log_y else w * p
-        gradient, jacobian = family.log_gradient(eta, p) if slopes else None, None
-        if scenario.by is None:
-            with np.errstate(divide="ignore"):
-                quantity = np.log(p) if scenario.log_y else p
-            if gradient is not None:
-                gradient *= scaled[:, None]
-                jacobian = family.pullback(gradient, block.x)
-        else:
-            dx, unknown = _change(model, scenario, values, block, (eta, p), unknown)
-            slope, bend = family.log_slope(eta, p, family.predictors(model.theta, dx))
-            quantity = slope if scenario.log_y else p * slope
-            if gradient is not None:
-                gradient *= scaled[:, None]
-                curvature = scaled[:, None] * bend
-                if not scenario.log_y:
-                    curvature += gradient * slope[:, None]
-                jacobian = family.pullback(curvature, block.x) + family.pullback(gradient, dx)
-        if unknown is not None:
-            quantity = np.where(unknown, np.nan, quantity)
-        yield np.where(w > 0, quantity, 0) if w.ndim > 1 else quantity, w, jacobian
+        self.w = rows.w * rows.tags["available"] if self.log and self.model.design.choice else rows.w
+        self.scale = (np.broadcast_to(self.w, self.p.shape) if self.log else self.w * self.p)[:, None]
+
+    @cached_property
+    def gradient(self) -> Array:
+        """Of the weighted level, with respect to eta."""
+        gradient = self.model.family.log_gradient(self.eta, self.p)
+        gradient *= self.scale
+        return gradient
+
+    def level(self) -> tuple[Array, Array | None]:
+        with np.errstate(divide="ignore"):
+            quantity = self._masked(np.log(self.p) if self.log else self.p, self.unknown)
+        return quantity, self.model.family.pullback(self.gradient, self.block.x) if self.jacobians else None
+
+    def slope(self, scenario: Scenario, by: str) -> tuple[Array, Array | None]:
+        family, basis = self.model.family, self.model.basis
+        raw = self._movement(scenario, by)
+        dx = basis.rotate(raw)
+        slope, bend = family.log_slope(self.eta, self.p, family.predictors(self.model.theta, dx))
+        unknown = None if self.unknown is None else self.unknown | basis.outside(raw) | self._steep(dx)
+        quantity = self._masked(slope if self.log else self.p * slope, unknown)
+        if not self.jacobians:
+            return quantity, None
+        curvature = self.scale * bend
+        if not self.log:
+            curvature += self.gradient * slope[:, None]
+        gradient = self.gradient.sum(axis=-1, keepdims=True) if dx.shape[-1] == 1 else self.gradient
+        return quantity, family.pullback(curvature, self.block.x) + family.pullback(gradient, dx)
+
+    def _movement(self, scenario: Scenario, by: str) -> Array:
+        """How the columns move with the variable: for one case only, if all move alike."""
+        design, rows = self.model.design, self.block.rows
+        dx = design.derivative(self.values, rows.shape, by)
+        if scenario.log_x:
+            dx *= self.values[by]
+        if scenario.slot is not None:
+            dx *= _only(scenario.slot, rows)
+        dx = within(dx, rows)
+        return dx[..., :1] if all((dx[k] == dx[k, ..., :1]).all() for k in design.involving({by})) else dx
+
+    def _steep(self, dx: Array) -> Array:
+        """Where a slope grows without bound: at rows that lie on a separating boundary."""
+        family, divergence, steep = self.model.family, self.model.divergence, np.zeros(self.p.shape, bool)
+        if divergence:
+            for ray in divergence.rays:
+                slope = family.log_slope(self.eta, self.p, family.predictors(ray, dx))[0]
+                steep |= (np.abs(slope) > divergence.tolerance(dx)) & (self.log | (self.p > 0))
+        return steep
+
+    def _masked(self, quantity: Array, unknown: Array | None) -> Array:
+        quantity = quantity if unknown is None else np.where(unknown, np.nan, quantity)
+        return np.where(self.w > 0, quantity, 0) if self.w.ndim > 1 else quantity
 
 
-def _change(
-    model: Model,
-    scenario: Scenario,
-    values: dict[str, Any],
-    block: Block,
-    at: tuple[Array, Array],
-    unknown: Array | None,
-) -> tuple[Array, Array | None]:
-    """How the working columns move with the variable, and where the slope is therefore not estimable."""
-    rows, by = block.rows, scenario.by or ""
-    dx = model.design.derivative(values, rows.shape, by)
-    if scenario.log_x:
-        dx *= values[by]
-    if scenario.slot is not None:
-        dx *= _only(scenario.slot, rows)
-    dx = within(dx, rows)
-    if unknown is None:
-        return model.basis.rotate(dx), None
-    unknown, dx = unknown | model.basis.outside(dx), model.basis.rotate(dx)
-    return dx, unknown | _steep(model, model.divergence, dx, at, scenario.log_y) if model.divergence else unknown
+def _evaluate(
+    model: Model, scenarios: Sequence[Scenario], rows: Rows, jacobians: bool
+) -> Iterator[tuple[Array, Array, Array | None]]:
+    """For each scenario: the rows' weights, the quantity in every row, and the weighted sum's Jacobian."""
+    design = model.design
+    raw, stale = np.empty((len(design.columns), *rows.shape)), None
+    for _, (first, *rest) in groupby(scenarios, lambda scenario: scenario.place):
+        values, changed = first.values(rows), {edit.name for edit in first.edits}
+        which = range(len(raw)) if stale is None else design.involving(stale | changed)
+        design.rebuild(raw, which, values, model.basis.shift)
+        edited, stale = _Edited(model, values, *model.prepare(raw, rows), first.log_y, jacobians), changed
+        for scenario in (first, *rest):
+            yield edited.w, *(edited.level() if scenario.by is None else edited.slope(scenario, scenario.by))
 
 
-def _steep(model: Model, divergence: Divergence, dx: Array, at: tuple[Array, Array], log: bool) -> Array:
-    """Where a slope grows without bound: at rows that lie on a separating boundary."""
-    family, steep = model.family, np.zeros(at[1].shape, bool)
-    for ray in divergence.rays:
-        slope = family.log_slope(*at, family.predictors(ray, dx))[0]
-        steep |= (np.abs(slope) > divergence.tolerance(dx)) & (log | (at[1] > 0))
-    return steep
-
-
-def _sums(model: Model, scenarios: Scenarios, slopes: bool, rows: Rows) -> dict[int, tuple[Any, ...]]:
-    group, size = group_of(rows), model.family.outcomes
-    totals, weights = np.empty((2, len(scenarios[group]), size))
-    jacobians = np.empty((*totals.shape, len(model.theta))) if slopes else None
-    for s, (quantity, w, jacobian) in enumerate(_evaluate(model, scenarios[group], rows, slopes)):
-        totals[s], weights[s] = quantity @ w if w.ndim == 1 else (quantity * w).sum(axis=1), w.sum(axis=-1)
-        if jacobians is not None:
-            jacobians[s] = jacobian
-    return {group: (totals, weights, jacobians, float(rows.w.sum()), len(rows))}
+def _sums(model: Model, scenarios: Scenarios, jacobians: bool, rows: Rows) -> dict[int, tuple[Any, ...]]:
+    group = group_of(rows)
+    totals, weights = np.empty((2, len(scenarios[group]), model.family.outcomes))
+    derivatives = np.zeros((*totals.shape, len(model.theta) * jacobians))
+    for s, (w, quantity, jacobian) in enumerate(_evaluate(model, scenarios[group], rows, jacobians)):
+        totals[s], weights[s] = np.dot(quantity, w) if w.ndim == 1 else (quantity * w).sum(axis=1), w.sum(axis=-1)
+        if jacobian is not None:
+            derivatives[s] = jacobian
+    return {group: (totals, weights, derivatives, float(rows.w.sum()), len(rows))}
 
 
 @dataclass(frozen=True)
@@ -161,19 +188,14 @@ def _split(model: Model, rows: Blocks[Rows], more: int = 0) -> Blocks[Rows]:
     return rows.expand(lambda block: block.split(room)).keep()
 
 
-def average(model: Model, rows: Blocks[Rows], scenarios: Scenarios, slopes: bool = True) -> Averages:
-    found = _split(model, rows).sweep(partial(_sums, model, scenarios, slopes))
-    empty = (np.nan * found[min(found)][0], found[min(found)][1], None, 0.0, 0)  # a replicate can miss a group
-    totals, weights, jacobians, total, cases = zip(*(found.get(group, empty) for group in range(len(scenarios))))
+def average(model: Model, rows: Blocks[Rows], scenarios: Scenarios, jacobians: bool) -> Averages:
+    found = _split(model, rows).sweep(partial(_sums, model, scenarios, jacobians))
+    totals, weights, derivatives, total, cases = zip(*(found[group] for group in range(len(scenarios))))
     weight = np.ravel(weights)
-    weight = np.where(weight > 0, weight, np.nan)
+    weight[weight <= 0] = np.nan  # a replicate can miss a group, and a group an alternative
     value = np.ravel(totals) / weight
     value[np.isinf(value)] = np.nan
-    jacobian = (
-        np.reshape(jacobians, (len(value), -1)) / weight[:, None]
-        if slopes
-        else np.zeros((len(value), len(model.theta)))
-    )
+    jacobian = np.reshape(derivatives, (len(value), len(model.theta) * jacobians)) / weight[:, None]
     jacobian[np.isnan(value)] = 0
     return Averages(value, jacobian, weight, sum(total), sum(cases))
 
@@ -200,17 +222,13 @@ def unconditional_root(fitted: Fitted, people: Population, scenarios: Scenarios,
             "unconditional=True needs a fit with robust=True, cluster=, weights=, survey=, replicates= or bootstrap=."
         )
     if replications := evidence.replications:
-        replicated = [
-            average(
-                replace(model, theta=replications.thetas[r]),
-                people.rows.map(partial(_reweighted, weights)),
-                scenarios,
-                False,
-            ).value
-            for r, weights in enumerate(resampling.reweightings(evidence.sample))
-            if r in replications.thetas
-        ]
+        replicated = []
+        for r, weights in enumerate(resampling.reweightings(evidence.sample)):
+            if r in replications.thetas:
+                refit, rows = replace(model, theta=replications.thetas[r]), people.rows.map(partial(_weighted, weights))
+                replicated.append(average(refit, rows, scenarios, False).value)
         return replications.deviations(replicated, found.value)
+    check_covariance(len(found.value))
     size, each = len(found.value), len(found.value) // len(scenarios)
     through_theta = found.jacobian @ model.root @ model.root.T
 
@@ -219,12 +237,12 @@ def unconditional_root(fitted: Fitted, people: Population, scenarios: Scenarios,
         terms = through_theta @ model.family.scores(encoded.likelihood(model.family, model.theta)[1], encoded.x)
         if group >= 0:
             mine, pieces = slice(group * each, (group + 1) * each), _evaluate(model, scenarios[group], block, False)
-            quantity, present = map(np.concatenate, zip(*((q, np.broadcast_to(w > 0, q.shape)) for q, w, _ in pieces)))
+            quantity, present = map(np.concatenate, zip(*((q, np.broadcast_to(w > 0, q.shape)) for w, q, _ in pieces)))
             terms[mine] += np.nan_to_num((quantity - found.value[mine, None]) / found.weight[mine, None]) * present
         return block, terms
 
     return fitted.strata().root(_split(model, people.everyone, size + len(model.theta)), influence, size)
 
 
-def _reweighted(weights: resampling.Reweighting, rows: Rows) -> Rows:
+def _weighted(weights: resampling.Reweighting, rows: Rows) -> Rows:
     return replace(rows, w=weights(rows))

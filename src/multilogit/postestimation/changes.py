@@ -1,6 +1,6 @@
 """Discrete changes in probability: SPost's `mchange`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import combinations
 from numbers import Real
@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from multilogit.arrays import Array
 from multilogit.data import quantiles
 from multilogit.data.columns import text
-from multilogit.display.table import Table
+from multilogit.display.table import Cell, Row, Table
 from multilogit.errors import OptionError, choose
 from multilogit.estimation.fitted import Fitted
 from multilogit.postestimation import settings
 from multilogit.postestimation.averages import Edit, Scenario
-from multilogit.postestimation.comparisons import Comparison, check_outcomes, estimate, slots_for
+from multilogit.postestimation.comparisons import Comparison, alternative_label, check_outcomes, estimate, slots_for
 from multilogit.postestimation.margins import Scope, step_error
+from multilogit.results import layouts
 from multilogit.results.estimates import Estimates
 from multilogit.results.layouts import shown
 
@@ -30,15 +32,20 @@ class Changes(Estimates):
 
     average: Estimates | None = field(default=None, kw_only=True)
 
-    def summary(self) -> Table:
-        table = super().summary()
-        if self.average is None:
+    def summary(self, statistics: str | Sequence[str] | None = None, *, decimals: int = 4) -> Table:
+        """SPost's table, with the outcomes across.
+
+        `statistics` are columns of `tidy`, such as "start", "end" and "conf_low". By default they are the change and
+        its p-value.
+        """
+        if statistics is None:
+            statistics = ["estimate"] if self.root is None else ["estimate", "p_value"]
+        table = layouts.across(self, statistics, decimals)
+        if self.average is None or set(self.average.labels["outcome"]) != set(self.labels["outcome"]):
             return table
-        pairs = zip(self.average.labels["outcome"], self.average.value)
-        return replace(
-            table,
-            notes=[*table.notes, "Average predictions: " + ", ".join(f"{text(o)} {p:.4f}" for o, p in pairs) + "."],
-        )
+        average = layouts.across(self.average, "estimate", decimals).body[0].cells[1:]
+        footer = Row([Cell("Average prediction", span=table.stub), *average], rule=True)
+        return replace(table, body=[*table.body, footer])
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,10 @@ class Amounts:
     def __post_init__(self) -> None:
         for name in self.names:
             choose("amount", name, (*AMOUNTS, "all"))
-        for step in self.delta.values() if isinstance(self.delta, Mapping) else [self.delta] * (self.delta is not None):
+        if not isinstance(self.between, Mapping):
+            raise OptionError('between= takes a start and an end for each variable, as in {"age": (20, 60)}.')
+        steps = self.delta.values() if isinstance(self.delta, Mapping) else [] if self.delta is None else [self.delta]
+        for step in steps:
             if not isinstance(step, Real) or not np.isfinite(step) or not step:
                 raise OptionError(f"delta={step!r} is not a number other than zero.")
         if "delta" in self.names and self.delta is None:
@@ -63,15 +73,14 @@ class Amounts:
         if self.trim is not None and not (isinstance(self.trim, Real) and 0 < self.trim < 50):
             raise OptionError(f"trim={self.trim!r} is not a percentage between 0 and 50, such as 5.")
 
-    def of(self, name: str) -> tuple[list[str], float | None]:
-        """A variable's amounts, and its delta. As in SPost, a delta takes the place of the standard deviation."""
+    def of(self, name: str) -> list[str | float]:
+        """A variable's amounts, with fixed steps as numbers. As in SPost, a delta takes the place of the SD."""
         delta = self.delta.get(name) if isinstance(self.delta, Mapping) else self.delta
-        names = (
-            AMOUNTS
-            if "all" in self.names
-            else self.names + ("sd",) * (delta is not None) + ("range",) * bool(self.trim)
-        )
-        return list(dict.fromkeys("sd" if amount == "delta" else amount for amount in names)), delta
+        names = AMOUNTS if "all" in self.names else self.names
+        names += ("sd",) * (delta is not None) + ("range",) * bool(self.trim)
+        spread = "sd" if delta is None else float(delta)
+        steps: dict[str, str | float] = {"one": 1.0, "sd": spread, "delta": spread}
+        return list(dict.fromkeys(steps.get(amount, amount) for amount in names))
 
 
 def changes(
@@ -79,113 +88,109 @@ def changes(
 ) -> Changes:
     model = fitted.model
     check_outcomes(model)
-    chosen = list(dict.fromkeys(settings.as_list(variables))) or list(amounts.between) or settings.predictors(model)
+    chosen = settings.as_names("variables", variables) or list(amounts.between)
+    chosen = settings.predictors(model) if chosen in ([], ["*"]) else chosen
     for name in [*chosen, *amounts.between, *(amounts.delta if isinstance(amounts.delta, Mapping) else ())]:
         settings.predictor(model, name)
-    grid = settings.grid(model, at, model.family.outcomes)
-    if len(grid) > 1:
-        raise OptionError(
-            "changes() takes one value for each variable in at=. Call it once for each, or use margins()."
-        )
-    people = scope.people(fitted, [], set())
-    resolver = settings.Resolver(model, people, settings.slot_of(model, alternative))
-    edits, fixed = resolver.edits(grid[0], atmeans, 0)
+    setting, *others = settings.grid(model, at, model.family.outcomes)
+    if others:
+        raise OptionError("changes() takes one value for each variable in at=. Call it for each, or use margins().")
+    chosen_slot = settings.slot_of(model, alternative)
+    fixed = settings.literal([setting]) if chosen_slot is None else set()
+    people = scope.people(fitted, [], fixed if scope.data is None else fixed.difference(chosen))
+    resolver = settings.Resolver(model, people, chosen_slot)
+    edits, values = resolver.edits(setting, atmeans, 0)
     base, wanted = Scenario(edits), []
     for name in chosen:
-        for slot in slots_for(model, name, resolver.slot):
-            where = {"alternative": None if slot is None else model.outcomes[slot]} if model.design.choice else {}
-            found = (_numeric if model.design.variables[name].levels is None else _factor)(
-                resolver, base, name, slot, amounts
-            )
-            wanted += [
-                Comparison({"term": name, **where, "change": label}, 0, end, start) for label, start, end in found
-            ]
+        for slot in slots_for(model, name, chosen_slot):
+            for label, start, end in _Mover(fitted, resolver, amounts, base, name, slot).changes():
+                labels = {"term": name, **alternative_label(model, slot), "change": label}
+                wanted.append(Comparison(labels, 0, end, start))
     if not wanted:
         raise OptionError("There is nothing to change: the model has no predictors, or amount= is empty.")
-    notes = [f"At: {', '.join(f'{name} = {shown(value)}' for name, value in fixed.items())}."] if fixed else []
+    notes = [f"At: {', '.join(f'{name} = {shown(value)}' for name, value in values.items())}."] if values else []
     title = "Changes in probability" + " at the means" * atmeans
     look = {"quantity": "Change in probability", "heading": "Change", "notes": notes}
-    result, (starts, ends) = estimate(
-        fitted, people, [*wanted, Comparison({}, 0, base)], title, scope.unconditional, **look
-    )
-    last = np.arange(len(ends)) % (len(wanted) + 1) == len(wanted)
-    average = result.take(np.flatnonzero(last).tolist())
-    average = replace(
-        average,
-        title="Average predictions",
-        labels={"outcome": average.labels["outcome"]},
-        scale="logit",
-        quantity="Probability",
-        heading="Margin",
-    )
-    result = replace(result, extras={"start": starts, "end": np.where(np.isnan(starts), np.nan, ends)}).take(
-        np.flatnonzero(~last).tolist()
-    )
-    return Changes(**{f.name: getattr(result, f.name) for f in fields(Estimates)}, average=average)
+    found = estimate(fitted, people, [*wanted, Comparison({}, 0, base)], title, scope.unconditional, **look)
+    return _with_average(*found)
 
 
-def _factor(
-    resolver: settings.Resolver, base: Scenario, name: str, slot: int | None, amounts: Amounts
-) -> Iterator[Change]:
-    levels = resolver.model.design.variables[name].levels or ()
-    settings.check_size(resolver.model, len(levels) * (len(levels) - 1) // 2 * resolver.model.family.outcomes)
-    cases = [base.edited(Edit(name, level, slot=slot)) for level in range(len(levels))]
-    for a, b in combinations(range(len(levels)), 2):
-        yield f"{text(levels[b])} vs {text(levels[a])}", cases[a], cases[b]
+def _with_average(result: Estimates, behind: Array) -> Changes:
+    """Set apart the rows without a term, which are the average predictions."""
+    rows, (starts, ends) = layouts.positions(term is None for term in result.labels["term"]), behind
+    average = result.take(rows[True])
+    look: dict[str, Any] = {"scale": "logit", "quantity": "Probability", "heading": "Margin"}
+    average = replace(average, title="Average predictions", labels={"outcome": average.labels["outcome"]}, **look)
+    result = replace(result, extras={"start": starts, "end": np.where(np.isnan(starts), np.nan, ends)})
+    result = result.take(rows[False])
+    return Changes(**{one.name: getattr(result, one.name) for one in fields(Estimates)}, average=average)
 
 
-def _numeric(
-    resolver: settings.Resolver, base: Scenario, name: str, slot: int | None, amounts: Amounts
-) -> Iterator[Change]:
-    design = resolver.model.design
+@dataclass(frozen=True)
+class _Mover:
+    """The changes to one variable."""
 
-    def between(label: str, start: float, end: float) -> Change:
-        return label, base.edited(Edit(name, start, slot=slot)), base.edited(Edit(name, end, slot=slot))
+    fitted: Fitted
+    resolver: settings.Resolver
+    amounts: Amounts
+    base: Scenario
+    name: str
+    slot: int | None
 
-    def moved(label: str, step: float) -> Change:
-        if not amounts.centered:
-            return label, base, base.edited(Edit(name, step, True, slot))
-        return (
-            f"{label} centered",
-            base.edited(Edit(name, -step / 2, True, slot)),
-            base.edited(Edit(name, step / 2, True, slot)),
-        )
+    def changes(self) -> Iterator[Change]:
+        model = self.fitted.model
+        variable = model.design.variables[self.name]
+        if self.name in self.amounts.between:
+            ends = [settings.read(variable, value) for value in settings.as_list(self.amounts.between[self.name])]
+            if len(ends) != 2:
+                raise OptionError(f'between= takes a start and an end, as in {{"{self.name}": (20, 60)}}.')
+            yield self._between(" to ".join(shown(settings.label(variable, end)) for end in ends), *ends)
+        elif levels := variable.levels:
+            settings.check_size(model, len(levels) * (len(levels) - 1) // 2 * model.family.outcomes)
+            cases = [self._edited(level) for level in range(len(levels))]
+            for a, b in combinations(range(len(levels)), 2):
+                yield f"{text(levels[b])} vs {text(levels[a])}", cases[a], cases[b]
+        else:
+            amounts = ["binary"] if self.amounts.binary and self._is_binary() else self.amounts.of(self.name)
+            if "marginal" in amounts and model.design.steps_in(self.name):
+                amounts = [amount for amount in amounts if amount != "marginal"]
+                if not amounts:
+                    raise step_error(self.name)
+            yield from map(self._by, amounts)
 
-    if name in amounts.between:
-        ends = [design.variables[name].number(value) for value in settings.as_list(amounts.between[name])]
-        if len(ends) != 2:
-            raise OptionError(f'between= takes a start and an end for each variable, as in {{"{name}": (20, 60)}}.')
-        yield between(f"{shown(ends[0])} to {shown(ends[1])}", *ends)
-        return
-    column, (names, delta) = resolver.column(name, 0, slot), amounts.of(name)
-    found, others = column.sweep(
-        lambda block: (quantiles.Moments.of(*block), np.count_nonzero(block[0] * (block[0] - 1)))
-    )
-    if amounts.binary and not others:
-        names = ["binary"]
-    counts = bool(resolver.people and resolver.people.counts)
-    for amount in names:
+    def _is_binary(self) -> bool:
+        """Judged in the estimation sample, since a few rows of any variable may hold only 0 and 1."""
+        evidence, people, name = self.fitted.evidence, self.resolver.people, self.name
+        rows = evidence.sample.rows if evidence else people.rows if people else None
+        return rows is not None and not rows.sweep(lambda block: np.count_nonzero(~np.isin(block.values[name], (0, 1))))
+
+    def _by(self, amount: str | float) -> Change:
+        if not isinstance(amount, str):
+            return self._step(f"{'+' * (amount > 0)}{shown(amount)}", amount)
         if amount == "binary":
-            yield between("0 to 1", 0, 1)
-        elif amount == "one" or (amount == "sd" and delta is not None):
-            step = 1 if amount == "one" or delta is None else delta
-            if amount == "one" or step != 1 or "one" not in names:
-                yield moved(f"{step:+g}", step)
-        elif amount == "sd":
-            if found.count < 2 and not counts:
-                raise OptionError(f"One row has no standard deviation of '{name}'. Give delta=, or another amount=.")
-            yield moved("+SD", found.sd(counts))
-        elif amount == "range" and amounts.trim:
-            scale = 1 if counts else found.count / found.weight  # sampling weights then add up to the rows
-            cuts = quantiles.interpolated(
-                column.map(lambda b, s=scale: (b[0], b[1] * s)),
-                [amounts.trim / 100, 1 - amounts.trim / 100],
-                beyond=True,
-            )  # type: ignore[misc]
-            yield between(f"{amounts.trim:g}% to {100 - amounts.trim:g}%", *cuts)
-        elif amount == "range":
-            yield between("range", found.low, found.high)
-        elif not design.steps_in(name):
-            yield "marginal", None, replace(base, by=name, slot=slot)
-        elif len(names) == 1:
-            raise step_error(name)
+            return self._between("0 to 1", 0, 1)
+        if amount == "marginal":
+            return "marginal", None, replace(self.base, by=self.name, slot=self.slot)
+        column, counts = self.resolver.column(self.name, 0, self.slot), self.resolver.population().counts
+        found, trim = quantiles.moments(column), self.amounts.trim
+        if amount == "sd":
+            if np.isnan(sd := found.sd(counts)):
+                raise OptionError(f"One row has no standard deviation of '{self.name}'. Give delta= or amount=.")
+            return self._step("+SD", sd)
+        if not trim:
+            return self._between("range", found.low, found.high)
+        scale = 1 if counts else found.count / found.weight  # sampling weights then add up to the rows
+        cases = column.map(lambda block: (block[0], block[1] * scale))
+        cuts = quantiles.interpolated(cases, [trim / 100, 1 - trim / 100], beyond=True)
+        return self._between(f"{trim:g}% to {100 - trim:g}%", *cuts)
+
+    def _between(self, label: str, start: float, end: float) -> Change:
+        return label, self._edited(start), self._edited(end)
+
+    def _step(self, label: str, step: float) -> Change:
+        if self.amounts.centered:
+            return f"{label} centered", self._edited(-step / 2, True), self._edited(step / 2, True)
+        return label, self.base, self._edited(step, True)
+
+    def _edited(self, value: float, relative: bool = False) -> Scenario:
+        return self.base.edited(Edit(self.name, value, relative, self.slot))

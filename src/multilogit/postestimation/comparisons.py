@@ -8,10 +8,10 @@ import numpy as np
 
 from multilogit.arrays import Array
 from multilogit.display import numbers
-from multilogit.errors import NotApplicableError, OptionError
+from multilogit.errors import NotApplicableError
 from multilogit.estimation.fitted import Fitted
 from multilogit.estimation.model import Model
-from multilogit.postestimation.averages import Scenario, average, single_cases, unconditional_root
+from multilogit.postestimation.averages import Scenario, Scenarios, average, single_cases, unconditional_root
 from multilogit.postestimation.population import Population
 from multilogit.postestimation.settings import check_size, is_attribute, predictors
 from multilogit.results.coefficients import delta_method
@@ -40,6 +40,11 @@ def slots_for(model: Model, name: str, slot: int | None) -> list[int | None]:
     return list(range(len(model.outcomes))) if slot is None else [slot]
 
 
+def alternative_label(model: Model, slot: int | None) -> dict[str, Any]:
+    """The label column that says whose attribute changes, in a conditional logit."""
+    return {"alternative": None if slot is None else model.outcomes[slot]} if model.design.choice else {}
+
+
 def estimate(
     fitted: Fitted,
     people: Population | None,
@@ -50,59 +55,60 @@ def estimate(
 ) -> tuple[Estimates, Array]:
     """The comparisons, by outcome, and the two averages behind each (NaN where there is no start)."""
     model, size = fitted.model, fitted.model.family.outcomes
-    if unconditional and people is None:
-        raise OptionError("unconditional=True needs the estimation sample, so it cannot be combined with data=.")
-    places: list[dict[Scenario, int]] = [{} for _ in (people.groups if people else [()])]
-    for one in wanted:
-        for scenario in filter(None, (one.start, one.end)):
-            places[one.group].setdefault(scenario, len(places[one.group]))
-    scenarios, each = [list(place) for place in places], len(places[0])
-    check_size(model, len(scenarios) * each * size)
-    # Once every variable is set, all rows give the same answer, unless their choice sets differ.
-    alike = (
-        not unconditional and not model.design.choice and all(_sets_all(model, s) for group in scenarios for s in group)
-    )
+    scenarios = _distinct(wanted)
+    check_size(model, sum(map(len, scenarios)) * size)
+    alike = people is None or (not unconditional and _leave_no_variation(model, scenarios))
     rows = single_cases(model, len(scenarios)) if people is None or alike else people.rows
-    found = average(model, rows, scenarios, slopes=model.root is not None)
+    found = average(model, rows, scenarios, model.root is not None)
 
-    shown = [1 - (fitted.base or 0)] if model.kind == "logit" else range(size)
-    ends, starts = (
-        np.array(
-            [
-                -1 if s is None else (c.group * each + places[c.group][s]) * size + j
-                for j in shown
-                for c, s in zip(wanted, side)
-            ]
-        )
-        for side in ([c.end for c in wanted], [c.start for c in wanted])
-    )
+    shown = [1 - (fitted.base or 0)] if model.kind == "logit" else list(range(size))
+    starts, ends = _positions(wanted, scenarios, size, shown)
 
     def differences(array: Array) -> Array:
         result = array[ends]
         result[starts >= 0] -= array[starts[starts >= 0]]
         return result
 
-    names = dict.fromkeys(name for one in wanted for name in one.labels)
     labels = {"outcome": [model.outcomes[j] for j in shown for _ in wanted]}
-    labels |= {name: [one.labels.get(name) for one in wanted] * len(shown) for name in names}
+    labels |= {name: [one.labels.get(name) for one in wanted] * len(shown) for name in wanted[0].labels}
     result = delta_method(fitted, title, labels, differences(found.value), differences(found.jacobian), **fields)
-    facts = []
     if people is not None:
-        cases = (
-            people.rows.sweep(lambda block: block.w.sum() if people.counts else len(block))
-            if alike
-            else found.total
-            if people.counts
-            else found.cases
-        )
-        facts = [("Number of obs", numbers.count(cases))]
-    if unconditional and people is not None:
-        root = differences(unconditional_root(fitted, people, scenarios, found))
-        result = replace(result, root=root, structure=np.hstack([result.structure, np.nan_to_num(root)]))  # type: ignore[list-item]
-        facts.append(("Variance", "unconditional"))
-    ends_and_starts = np.array([np.where(starts >= 0, found.value[starts], np.nan), found.value[ends]])
-    return replace(result, facts=facts), ends_and_starts
+        total, cases = people.rows.sweep(lambda b: (b.w.sum(), len(b))) if alike else (found.total, found.cases)
+        result = replace(result, facts=[("Number of obs", numbers.count(total if people.counts else cases))])
+        if unconditional:
+            result = _with_root(result, differences(unconditional_root(fitted, people, scenarios, found)))
+    return result, np.array([np.where(starts >= 0, found.value[starts], np.nan), found.value[ends]])
 
 
-def _sets_all(model: Model, scenario: Scenario) -> bool:
-    return {edit.name for edit in scenario.edits if not edit.relative}.issuperset(predictors(model))
+def _distinct(wanted: Sequence[Comparison]) -> list[list[Scenario]]:
+    """Each group's scenarios, once each. Those that share their edits stand together, to share the work."""
+    groups: dict[int, dict[tuple[int, ...], dict[Scenario, None]]] = {}
+    for one in wanted:
+        for scenario in filter(None, (one.start, one.end)):
+            groups.setdefault(one.group, {}).setdefault(scenario.place, {})[scenario] = None
+    return [[scenario for alike in groups[group].values() for scenario in alike] for group in range(len(groups))]
+
+
+def _positions(wanted: Sequence[Comparison], scenarios: Scenarios, size: int, shown: list[int]) -> Array:
+    """Where each estimate's start (negative if it has none) and end stand among the averages."""
+    keys = ((group, scenario) for group, members in enumerate(scenarios) for scenario in members)
+    place: dict[tuple[int, Scenario | None], int] = {key: i for i, key in enumerate(keys)}
+    pairs = np.array([(place.get((one.group, one.start), -1), place[one.group, one.end]) for one in wanted])
+    return (pairs.T[:, None] * size + np.array(shown)[:, None]).reshape(2, -1)
+
+
+def _leave_no_variation(model: Model, scenarios: Scenarios) -> bool:
+    """Once every variable is set, all rows give the same answer, unless their choice sets differ."""
+    needed = set(predictors(model))
+    return not model.design.choice and all(
+        needed <= {edit.name for edit in scenario.edits if not edit.relative}
+        for group in scenarios
+        for scenario in group
+    )
+
+
+def _with_root(result: Estimates, root: Array) -> Estimates:
+    """The unconditional covariance can have a higher rank than the classical one, so the structure takes in both."""
+    assert result.structure is not None
+    structure = np.hstack([result.structure, np.nan_to_num(root)])
+    return replace(result, root=root, structure=structure, facts=[*result.facts, ("Variance", "unconditional")])

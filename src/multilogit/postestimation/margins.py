@@ -1,26 +1,28 @@
 """Predictive margins, marginal effects and elasticities: Stata's `margins`, and SPost's `mtable` and `mgen`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from multilogit.data.columns import text
+from multilogit.data.variables import Variable
 from multilogit.errors import NotApplicableError, OptionError, choose, listing
 from multilogit.estimation.fitted import Fitted
 from multilogit.estimation.model import Model
 from multilogit.postestimation import settings
 from multilogit.postestimation.averages import Edit, Scenario
-from multilogit.postestimation.comparisons import Comparison, check_outcomes, estimate, slots_for
+from multilogit.postestimation.comparisons import Comparison, alternative_label, check_outcomes, estimate, slots_for
 from multilogit.postestimation.population import Population, population
 from multilogit.results.estimates import Estimates
 from multilogit.results.layouts import STATISTICS, shown
 
-_EFFECTS = {"dydx": "dy/dx", "eyex": "ey/ex", "eydx": "ey/dx", "dyex": "dy/ex"}
-_QUANTITIES = {
-    "dydx": "Effect on probability",
-    "eyex": "Elasticity",
-    "eydx": "Effect on log probability",
-    "dyex": "Semi-elasticity",
+_EFFECTS = {  # on a plot's axis, and over a table's column
+    "dydx": ("Effect on probability", "dy/dx"),
+    "eyex": ("Elasticity", "ey/ex"),
+    "eydx": ("Effect on log probability", "ey/dx"),
+    "dyex": ("Semi-elasticity", "dy/ex"),
 }
 
 
@@ -35,16 +37,17 @@ class Scope:
 
     def people(self, fitted: Fitted, over: list[str], fixed: set[str]) -> Population | None:
         """None if the model has no data and the settings need none."""
-        if self.unconditional and (self.data is not None or not self.weighted):
-            raise OptionError(
-                "unconditional=True is about the weighted estimation sample: leave out data= and weighted=."
-            )
-        if (
-            self.data is None
-            and fitted.evidence is None
-            and not over
-            and fixed.issuperset(settings.predictors(fitted.model))
-        ):
+        if self.unconditional:
+            if self.data is not None or not self.weighted:
+                raise OptionError("unconditional=True needs the weighted estimation sample. Drop data= and weighted=.")
+            fitted.need_evidence("An unconditional variance")
+        lacking = [name for name in settings.predictors(fitted.model) if name not in fixed]
+        if self.data is None and fitted.evidence is None and not over and self.where is None:
+            if lacking:
+                raise OptionError(
+                    "This model holds no data, since it was loaded or typed in. Pass the rows as data=, or give a "
+                    f"value in at= for {listing(lacking)}."
+                )
             return None
         return population(fitted, self.data, over, self.where, self.weighted, fixed)
 
@@ -64,50 +67,69 @@ def margins(
     check_outcomes(model)
     choose("effect", effect, _EFFECTS)
     choose("interval", interval, ("logit", "symmetric"))
-    slot, groups = settings.slot_of(model, alternative), list(dict.fromkeys(settings.as_list(over)))
-    changed = (
-        settings.predictors(model) if settings.as_list(dydx) == ["*"] else list(dict.fromkeys(settings.as_list(dydx)))
-    )
-    if effect != "dydx" and not changed:
-        raise OptionError(f"effect='{effect}' needs dydx=, the variables that it is with respect to.")
-    effects = [one for name in changed for one in _effects(model, name, effect, slot)]
-    grid = settings.grid(model, at, model.family.outcomes * max(len(effects), 1))
-    people = scope.people(fitted, groups, settings.literal(grid) if slot is None else set())
-    keys = people.groups if people else [()]
-    settings.check_size(model, len(grid) * len(keys) * model.family.outcomes * max(len(effects), 1))
+    slot = settings.slot_of(model, alternative)
+    effects = _all_effects(model, dydx, effect, slot)
+    each = model.family.outcomes * max(len(effects), 1)
+    grid = settings.grid(model, at, each)
+    fixed = {name for name in settings.literal(grid) if slot is None or not settings.is_attribute(model, name)}
+    people = scope.people(fitted, settings.as_names("over", over), fixed)
+    groups = len(people.groups) if people else 1
+    settings.check_size(model, len(grid) * groups * each)
 
-    resolver, over_variables = settings.Resolver(model, people, slot), people.over if people else {}
-    taken = {"outcome", *STATISTICS, *(name for one in effects for name in one.labels)}
-    over_names = {name: f"over_{name}" if name in taken else name for name in over_variables}
-    at_names = {name: f"at_{name}" if name in taken | set(groups) else name for one in grid for name in one}
-    points = []
-    for setting in grid:
-        for group, key in enumerate(keys):
-            edits, values = resolver.edits(setting, atmeans, group)
-            labels = {at_names[name]: values.get(name) for name in at_names}
-            labels |= {over_names[name]: (v.levels or ())[i] for (name, v), i in zip(over_variables.items(), key)}
-            points.append(Comparison(labels, group, Scenario(edits)))
-    wanted = _cross(effects, points) if effects else points
-
-    variables = {at_names[name]: model.design.variables[name] for name in at_names}
-    variables |= {over_names[name]: variable for name, variable in over_variables.items()}
-    means = resolver.named_means(points[0].end.edits[: -len(grid[0]) or None]) if atmeans and len(keys) == 1 else {}
+    resolver = settings.Resolver(model, people, slot)
+    points, variables = _points(resolver, grid, atmeans, effects[0].labels if effects else ())
+    means = resolver.means(set.intersection(*map(set, grid))) if atmeans and groups == 1 else {}
     notes = [f"Means: {listing((f'{name} = {shown(value)}' for name, value in means.items()), 40)}."] if means else []
     if any(one.start for one in effects):
         notes.append("For a factor, the effect is the discrete change from its reference level.")
-    if effects:
-        title = "Marginal effects at the means" if atmeans else "Average marginal effects"
-        look = {"quantity": _QUANTITIES[effect], "heading": _EFFECTS[effect]}
-    else:
+    look = _look(effect if effects else None, atmeans, interval) | {"notes": notes, "means": means}
+    wanted = _cross(effects, points) if effects else points
+    return estimate(fitted, people, wanted, unconditional=scope.unconditional, variables=variables, **look)[0]
+
+
+def _look(effect: str | None, atmeans: bool, interval: str) -> dict[str, Any]:
+    if effect is None:
         title = "Adjusted predictions at the means" if atmeans else "Predictive margins"
-        look = {
-            "quantity": "Probability",
-            "heading": "Margin",
-            "scale": "logit" if interval == "logit" else "probability",
-        }
-    return estimate(
-        fitted, people, wanted, title, scope.unconditional, variables=variables, notes=notes, means=means, **look
-    )[0]
+        scale = "logit" if interval == "logit" else "probability"
+        return {"title": title, "quantity": "Probability", "heading": "Margin", "scale": scale}
+    title = "Marginal effects at the means" if atmeans else "Average marginal effects"
+    quantity, heading = _EFFECTS[effect]
+    return {"title": title, "quantity": quantity, "heading": heading, "additive": effect[0] == "d"}
+
+
+def _points(
+    resolver: settings.Resolver, grid: list[settings.Setting], atmeans: bool, reserved: Iterable[str]
+) -> tuple[list[Comparison], dict[str, Variable]]:
+    """A point for each setting in each group, and the variable behind each of their label columns."""
+    people, taken = resolver.people, {"outcome", "term", *STATISTICS, *reserved}
+
+    def column(name: str) -> str:
+        while name in taken:
+            name = f"at_{name}"
+        taken.add(name)
+        return name
+
+    over = {column(name): variable for name, variable in people.over.items()} if people else {}
+    at = {column(name): resolver.model.design.variables[name] for name in dict.fromkeys(chain(*grid))}
+    points = []
+    for setting in grid:
+        for group, key in enumerate(people.groups if people else [()]):
+            edits, values = resolver.edits(setting, atmeans, group)
+            labels = {name: values.get(variable.name) for name, variable in at.items()}
+            labels |= {name: settings.label(variable, i) for (name, variable), i in zip(over.items(), key)}
+            points.append(Comparison(labels, group, Scenario(edits)))
+    return points, at | over
+
+
+def _all_effects(model: Model, dydx: Any, effect: str, slot: int | None) -> list[Comparison]:
+    names = settings.as_names("dydx", dydx)
+    if effect != "dydx" and not names:
+        raise OptionError(f"effect='{effect}' needs dydx=, the variables that it is with respect to.")
+    changed = settings.predictors(model) if names == ["*"] else names
+    effects = [one for name in changed for one in _effects(model, name, effect, slot)]
+    if names and not effects:
+        raise NotApplicableError("There is no effect to report: no predictor here varies. Leave out dydx=.")
+    return effects
 
 
 def _effects(model: Model, name: str, effect: str, slot: int | None) -> Iterator[Comparison]:
@@ -120,7 +142,7 @@ def _effects(model: Model, name: str, effect: str, slot: int | None) -> Iterator
             f"'{name}' is a factor, which cannot change by a percentage. Use effect='dydx' or 'eydx'."
         )
     for one in slots_for(model, name, slot):
-        where = {"alternative": None if one is None else model.outcomes[one]} if model.design.choice else {}
+        where = alternative_label(model, one)
         if levels is None:
             yield Comparison({"term": name, **where}, 0, Scenario(by=name, slot=one, log_y=log_y, log_x=log_x))
             continue
@@ -139,10 +161,9 @@ def step_error(name: str) -> NotApplicableError:
 
 
 def _cross(effects: list[Comparison], points: list[Comparison]) -> list[Comparison]:
-    made: dict[tuple[Scenario, Scenario], Scenario] = {}  # so that a reference level is averaged once
-
+    @cache  # so that a reference level is averaged once
     def at(point: Scenario, scenario: Scenario) -> Scenario:
-        return made.setdefault((point, scenario), replace(scenario, edits=point.edits + scenario.edits))
+        return replace(scenario, edits=point.edits + scenario.edits)
 
     return [
         Comparison(

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from multilogit.data.blocks import Blocks
 from multilogit.data.choices import as_cases
 from multilogit.data.rows import Rows
 from multilogit.data.sample import renumber, settle
+from multilogit.data.sampling import Survey
 from multilogit.data.sources import Source, require_held, source_of
 from multilogit.data.variables import Variable, as_numbers, describe
 from multilogit.errors import DataError, LimitError, OptionError
@@ -57,20 +59,21 @@ class Reader:
             for name, variable in self.design.variables.items()
         }
         w = columns.numbers(data[self.weights]) if self.weights else np.ones(len(position))
-        for name, numbers in (values | {self.weights or "": np.where(w < 0, np.inf, w)}).items():
-            if numbers.dtype.kind == "f" and np.isinf(numbers).any():
-                where = frame.index[position[np.isinf(numbers).argmax()]]
-                what = "a negative or infinite weight" if name == self.weights else "an infinite value"
-                raise DataError(f"'{name}' has {what} at index {where}. Correct it, or set it to missing.")
+        self._check(values, w, frame.index, position)
         rows = Rows(values, w, {"position": position})
         if not self.group:
             return rows
-        return as_cases(
-            rows,
-            columns.categories(frame[self.group]),
-            self.design.variables.get(self.design.alternative or ""),
-            self.design.formula.traits,
-        )
+        alternative = self.design.variables.get(self.design.alternative or "")
+        return as_cases(rows, columns.categories(frame[self.group]), alternative, self.design.formula.traits)
+
+    def _check(self, values: dict[str, Array], w: Array, index: pd.Index, position: Array) -> None:
+        faults = [(name, "an infinite value", np.isinf(a)) for name, a in values.items() if a.dtype.kind == "f"]
+        if self.weights:
+            faults.append((self.weights, "a negative or infinite weight", np.isinf(w) | (w < 0)))
+        for name, what, bad in faults:
+            if bad.any():
+                where = index[position[bad.argmax()]]
+                raise DataError(f"'{name}' has {what} at index {where}. Correct it, or set it to missing.")
 
 
 def _among(column: pd.Series, levels: Sequence[Any]) -> Array:
@@ -93,48 +96,66 @@ class Population:
     over: dict[str, Variable]
     groups: list[tuple[int, ...]]  # positions among the levels of the `over` variables
     counts: bool  # weights are frequencies
+    held: bool  # in memory
 
     @property
     def rows(self) -> Blocks[Rows]:
         return self.everyone.expand(lambda rows: [rows] if len(rows) and group_of(rows) >= 0 else [])
 
+    def members(self, group: int) -> Blocks[Rows]:
+        if self.held:
+            return self._by_group[group]
+        return self.rows.expand(lambda rows: [rows] if group_of(rows) == group else [])
+
+    @cached_property
+    def _by_group(self) -> dict[int, Blocks[Rows]]:
+        """One frame makes one block for each group."""
+        return {group_of(rows): Blocks([rows]) for rows in self.rows}
+
+
+Pairs = Blocks[tuple[pd.DataFrame, Rows]]
+
 
 def population(
     fitted: Fitted, data: Any, over: Sequence[str], where: Any, weighted: bool, fixed: Collection[str]
 ) -> Population:
-    source = source_for(fitted, data)
-    sampling = fitted.record.sampling if fitted.record else None
+    """`fixed` names the variables that other data need not hold."""
+    source, counts = source_for(fitted, data), bool(fitted.record and fitted.record.sampling.freq)
     filters = [] if where is None else [_filter(where, source)]
-    extra = [*over, *(f for f in filters if isinstance(f, str))]
+    extra = [*over, *(name for name in filters if isinstance(name, str))]
     if data is None and fitted.evidence:
-        sample = fitted.evidence.sample
-        if not extra and not filters and weighted:
-            return Population(sample.rows, {}, [()], bool(sampling and sampling.freq))
-        pairs: Blocks[tuple[pd.DataFrame, Rows]] = sample.beside(extra)
+        if not over and not filters and weighted:
+            return Population(fitted.evidence.sample.rows, {}, [()], counts, source.held)
+        pairs = fitted.evidence.sample.beside(extra)
     else:
         # The fit's weights and subpopulation carry over to data that have those columns.
-        weights, subpop = (
-            (name if name in source.names else None for name in (sampling.design.weights, sampling.design.subpop))
-            if sampling
-            else (None, None)
+        design = fitted.record.sampling.design if fitted.record else Survey()
+        subpop = [design.subpop] if design.subpop and design.subpop in source.names else []
+        reader = Reader.of(
+            fitted, fixed, weights=design.weights if weighted and design.weights in source.names else None
         )
-        reader = Reader.of(fitted, fixed, weights=weights if weighted else None)
-        filters += [subpop] if subpop else []
-        wanted = dict.fromkeys([*reader.columns, *extra, *filter(None, [subpop])])
-        pairs = source.frames(list(wanted)).map(lambda frame: (frame, reader(frame))).keep()
-    chosen = pairs.map(partial(_select, filters, weighted)).keep()
-    variables = _levels(chosen, over)
-    rows = chosen.expand(partial(_split, variables)).keep()
-    found = rows.sweep(lambda block: {group_of(block): 1} if group_of(block) >= 0 else None)
-    if not found:
-        raise DataError("No rows are left to average over: each lacks a predictor or a weight, or is outside where=.")
-    if len(found) > limits.LEVELS:
-        raise LimitError(f"over= makes {len(found):,} groups; the limit is {limits.LEVELS:,}. Use coarser variables.")
+        frames = source.frames(list(dict.fromkeys([*reader.columns, *extra, *subpop])))
+        pairs, filters = frames.map(lambda frame: (frame, reader(frame))), [*filters, *subpop]
+    return Population(*_grouped(pairs.map(partial(_select, filters, weighted)).keep(), over), counts, source.held)
+
+
+def _grouped(pairs: Pairs, over: Sequence[str]) -> tuple[Blocks[Rows], dict[str, Variable], list[tuple[int, ...]]]:
+    variables = _levels(pairs, over)
     shape = [len(variable.levels or ()) for variable in variables.values()]
-    number = {key: i for i, key in enumerate(sorted(found))}
-    rows = rows.map(lambda block: block.tagged(group=np.full(len(block), number.get(group_of(block), -1)))).keep()
-    groups = [tuple(map(int, np.unravel_index(key, shape))) if shape else () for key in number]
-    return Population(rows, variables, groups, bool(sampling and sampling.freq))
+    too_many = LimitError(f"over= makes more than {limits.LEVELS:,} groups, the limit. Use coarser variables.")
+    if prod(shape) > np.iinfo(np.int64).max:
+        raise too_many
+    keyed = pairs.map(partial(_keyed, variables)).keep()
+    keys = keyed.sweep(lambda rows: np.unique(rows.tags["group"]), np.union1d)
+    keys = np.zeros(0) if keys is None else keys[keys >= 0]
+    if not len(keys):
+        raise DataError(
+            "No rows are left to average over: each has a missing value or no weight, or is outside where=."
+        )
+    if len(keys) > limits.LEVELS:
+        raise too_many
+    groups = list(zip(*(index.tolist() for index in np.unravel_index(keys, shape)))) if over else [()]
+    return keyed.expand(partial(_split, keys)).keep(), variables, groups
 
 
 def group_of(rows: Rows) -> int:
@@ -145,13 +166,22 @@ def _filter(where: Any, source: Source) -> str | Array:
     if isinstance(where, str):
         return where
     require_held(source, "A mask in where=")
-    mask, size = np.asarray(where), len(source.frames([]).first())
+    index = source.frames([]).first().index
+    if isinstance(where, pd.Series) and where.dtype.kind == "b":
+        where = where.fillna(False).astype(bool)
+    mask, size = np.asarray(where), len(index)
     if mask.dtype != bool or mask.shape != (size,):
         raise OptionError(f"where= takes the name of a column, or True or False for each of the {size:,} rows.")
-    index = source.frames([]).first().index
     if isinstance(where, pd.Series) and not where.index.equals(index):
         raise OptionError("The index of where= is not that of the data. Make the mask from the same frame.")
     return mask
+
+
+def _by_case(option: str, column: Array, rows: Rows) -> Array:
+    values = np.atleast_2d(column[rows.tags["position"]])
+    if (values[1:] != values[0]).any():
+        raise OptionError(f"{option} differs among the alternatives of one case. It must describe the chooser.")
+    return values[0]
 
 
 def _select(filters: list[str | Array], weighted: bool, pair: tuple[pd.DataFrame, Rows]) -> tuple[pd.DataFrame, Rows]:
@@ -160,12 +190,12 @@ def _select(filters: list[str | Array], weighted: bool, pair: tuple[pd.DataFrame
     for test in filters:
         if isinstance(test, str):
             test = np.nan_to_num(as_numbers(frame, test, frame[test], columns.kind_of(frame[test]))) != 0
-        keep &= test[rows.position]
-    rows = rows.tagged(group=keep - 1)
+        keep &= _by_case("where=", test, rows)
+    rows = rows.tagged(group=keep.astype(np.int64) - 1)
     return frame, rows if weighted else replace(rows, w=np.ones(len(rows)))
 
 
-def _levels(pairs: Blocks[tuple[pd.DataFrame, Rows]], over: Sequence[str]) -> dict[str, Variable]:
+def _levels(pairs: Pairs, over: Sequence[str]) -> dict[str, Variable]:
     def seen(pair: tuple[pd.DataFrame, Rows]) -> dict[str, Any]:
         frame, rows = pair
         found = {}
@@ -181,13 +211,19 @@ def _levels(pairs: Blocks[tuple[pd.DataFrame, Rows]], over: Sequence[str]) -> di
     return {name: settle(*found) for name, found in (pairs.sweep(seen) or {}).items()} if over else {}
 
 
-def _split(variables: dict[str, Variable], pair: tuple[pd.DataFrame, Rows]) -> list[Rows]:
-    """A block for each group. A row with a missing `over` value is in none."""
+def _keyed(variables: dict[str, Variable], pair: tuple[pd.DataFrame, Rows]) -> Rows:
+    """Tag each row with its cell of the `over` variables. A row with a missing value is in none."""
     frame, rows = pair
     key = rows.tags["group"]
     for name, variable in variables.items():
-        index = renumber(columns.categories(frame[name]), variable)[rows.position]
+        index = _by_case(f"over='{name}'", renumber(columns.categories(frame[name]), variable), rows)
         key = np.where((key < 0) | (index < 0), -1, key * len(variable.levels or ()) + index)
-    tagged, order = rows.tagged(group=key), np.argsort(key, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(key[order])) + 1)
+    return rows.tagged(group=key)
+
+
+def _split(keys: Array, rows: Rows) -> list[Rows]:
+    """A block for each cell, tagged with its place among `keys`."""
+    group = (np.searchsorted(keys, rows.tags["group"], "right") - 1).astype(np.int16)  # small integers sort fastest
+    tagged, order = rows.tagged(group=group), np.argsort(group, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(group[order])) + 1)
     return [tagged.take(members) for members in groups] if len(groups) > 1 else [tagged] * bool(len(rows))

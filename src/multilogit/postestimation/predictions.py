@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from scipy import special
 
 from multilogit.arrays import Array
 from multilogit.data.blocks import Blocks
+from multilogit.data.columns import text
 from multilogit.data.rows import Rows
-from multilogit.errors import NotApplicableError, OptionError, choose
+from multilogit.errors import NotApplicableError, OptionError, choose, listing
 from multilogit.estimation.fitted import Fitted
 from multilogit.estimation.model import Model
 from multilogit.families.conditional import Conditional
 from multilogit.postestimation.population import Reader, source_for
+from multilogit.postestimation.settings import as_names
 from multilogit.results import layouts
 from multilogit.results.coefficients import coefficients
 from multilogit.results.estimates import interval
@@ -67,23 +70,24 @@ def _probabilities_and_errors(model: Model, rows: Rows) -> Array:
 
 
 def _linear(model: Model, base: int | None, errors: bool, rows: Rows) -> Array:
-    """x b: against the base for each outcome of a multinomial model, the single index of an ordered one, or utilities."""
+    """x b: each outcome's against the base, the single index of an ordered model, or utilities."""
     family, size = model.family, model.family.outcomes
     if model.kind in ("mlogit", "logit"):
-        raw, picks = model.design.encode(rows.values, rows.shape, model.basis.shift), np.eye(size) - np.eye(size)[base]
+        raw, picks = (
+            model.design.encode(rows.values, rows.shape, model.basis.shift),
+            np.eye(size) - np.eye(size)[base or 0],
+        )
         outside = model.basis.outside(raw)
     else:
-        raw, outside = model.design.encode(rows.values, rows.shape), False
+        raw, outside = model.design.encode(rows.values, rows.shape), np.zeros(len(rows), bool)
         picks = np.eye(size) if model.design.choice else -np.eye(1, size - 1)
         raw[0] *= model.design.choice  # the cuts are no part of the ordered index
     x = model.basis.rotate(raw)
     value = picks @ family.predictors(model.theta, x)
     if model.divergence:
         drifts = np.array([picks @ family.predictors(ray, x) for ray in model.divergence.rays])
-        up, down = (
-            drifts.max(axis=0) > model.divergence.tolerance(x),
-            drifts.min(axis=0) < -model.divergence.tolerance(x),
-        )
+        tolerance = model.divergence.tolerance(x)
+        up, down = drifts.max(axis=0) > tolerance, drifts.min(axis=0) < -tolerance
         value = np.select([up & down, up, down], [np.nan, np.inf, -np.inf], value)
     value = np.where(outside, np.nan, value)
     if not errors:
@@ -105,11 +109,8 @@ def _as_outcome(model: Model, index: pd.Index, positions: Array) -> pd.Series:
     levels = pd.Index(layouts.label_column(list(model.outcomes)))
     if outcome.kind == "category":
         return pd.Series(pd.Categorical.from_codes(codes, levels, ordered=outcome.ordered), index, name=outcome.name)
-    return pd.Series(
-        pd.api.extensions.take(levels.array if outcome.kind == "text" else levels.to_numpy(), codes, allow_fill=True),
-        index,
-        name=outcome.name,
-    )
+    values = levels.array if outcome.kind in ("text", "date") else levels.to_numpy()
+    return pd.Series(pd.api.extensions.take(values, codes, allow_fill=True), index, name=outcome.name)
 
 
 def _marked(model: Model, winners: Array, unknown: Array) -> Array:
@@ -138,6 +139,8 @@ class Predictor:
             return result
         copied = frame[list(self.keep)].iloc[np.repeat(np.arange(len(frame)), len(result) // max(len(frame), 1))]
         result = result.to_frame("predicted") if isinstance(result, pd.Series) else result
+        if clashes := set(self.keep).intersection(map(text, result.columns)):
+            raise OptionError(f"keep= names {listing(sorted(clashes))}, and so does a prediction. Rename the column.")
         return pd.concat([copied.reset_index(drop=True), result.reset_index(drop=True)], axis=1).set_axis(result.index)
 
     def _outcomes(self, model: Model, frame: pd.DataFrame, rows: Rows) -> pd.Series:
@@ -152,10 +155,8 @@ class Predictor:
         columns = _outcome_columns(model, self.kind)
         compute = partial(_probabilities_and_errors if errors else probabilities, model)
         if self.kind == "linear":
-            compute, columns = (
-                partial(_linear, model, self.base, errors),
-                pd.Index(["linear"]) if model.kind == "ologit" else columns,
-            )
+            compute = partial(_linear, model, self.base, errors)
+            columns = pd.Index(["linear"]) if model.kind == "ologit" else columns
         elif self.kind == "logsum":
             compute, columns = partial(_log_sum, model, self.base), pd.Index(["logsum"])
         if self.level is None:
@@ -188,6 +189,7 @@ def predict(fitted: Fitted, data: Any, kind: str, with_interval: bool, keep: Seq
             "The log-sum is the expected best utility among alternatives, which ologit does not have."
         )
     reader, df = Reader.of(fitted, lenient=data is None), fitted.record.df if fitted.record else None
+    keep = as_names("keep", keep)
     frames = source_for(fitted, data).frames(list(dict.fromkeys([*reader.columns, *keep])))
     return frames.map(
         Predictor(model, reader, fitted.base, kind, fitted.level if with_interval else None, df, tuple(keep))
@@ -200,6 +202,8 @@ def gathered(pieces: Blocks[Any]) -> Any:
 
 
 def simulate(fitted: Fitted, data: Any, seed: int | None) -> pd.Series:
+    if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
+        raise OptionError(f"seed={seed!r} is not a whole number of 0 or more.")
     reader, generator = Reader.of(fitted, lenient=data is None), np.random.default_rng(seed)
 
     def draw(model: Model, rows: Rows) -> Array:
@@ -237,11 +241,9 @@ def residuals(fitted: Fitted, kind: str) -> pd.DataFrame:
         if kind == "deviance":
             return np.sqrt(-2 * np.log(p[y, np.arange(len(y))]))[None]
         gap = (np.arange(len(p))[:, None] == y) - p
-        return (
-            gap
-            if kind == "response"
-            else np.divide(gap, np.sqrt(p * (1 - p)), out=np.zeros_like(p), where=p * (1 - p) > 0)
-        )
+        if kind == "response":
+            return gap
+        return np.divide(gap, np.sqrt(p * (1 - p)), out=np.where(np.isnan(p), np.nan, 0), where=p * (1 - p) > 0)
 
     return _in_sample(
         fitted, "Residuals", compute, pd.Index(["deviance"]) if kind == "deviance" else _outcome_columns(model, kind)

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from multilogit import limits
 from multilogit.data import columns
 from multilogit.data.columns import plain, text
 from multilogit.data.sources import source_of
@@ -21,25 +24,33 @@ from multilogit.formula import transforms
 from multilogit.formula.design import Design
 from multilogit.formula.planning import factor_names
 from multilogit.formula.syntax import Call, Formula, Name, names, walk
-from multilogit.postestimation.settings import as_list
+from multilogit.postestimation.settings import as_list, as_sets
 
 REFERENCE = "(reference)"  # a table does not print a factor's reference level; the data will show it
+_KEYWORDS = ("mean", "balanced", "base", "all", REFERENCE)
 
 
-def _tight(name: str) -> str:
-    return re.sub(r"\s|`|\bnp\.", "", str(name)).replace("^", "**").replace("_cons", "Intercept")
+def _respelt(term: Any) -> str:
+    """A term as Stata, R or statsmodels print it, in the spelling of this library's formulas."""
+    term = re.sub(r"\bC\((\w+|`[^`]+`)\)\[", r"\1[", str(term).strip()).replace("[T.", "[").replace("`", "")
+    return "Intercept" if term in ("_cons", "const", "(Intercept)") else term
+
+
+def _tight(term: Any) -> str:
+    return re.sub(r"\s|\bnp\.", "", _respelt(term)).replace("^", "**")
 
 
 def from_table(formula: Formula, table: Any, base: Any, levels: Mapping[str, Sequence[Any]]) -> Fitted:
     table = table.to_dict() if hasattr(table, "columns") else table
     if not isinstance(table, Mapping) or not table or not all(hasattr(row, "items") for row in table.values()):
         raise OptionError('Give the coefficients by outcome and term: {"good": {"Intercept": 1.2, "age": -0.03}}.')
-    if base is None or base in table:
+    if not np.isscalar(base) or base in table:
         raise OptionError("base= must name the base outcome, the one that has no coefficients in the table.")
     for atom in formula.atoms:
         if any(map(transforms.learns, walk(atom.node))):
             raise FormulaError(f"{atom.text} depends on the original data. Write it out in numbers, as in I(age - 47).")
-    design = Design(formula, _variables(formula, [str(term) for row in table.values() for term in row], levels), {})
+    terms = [_respelt(term) for row in table.values() for term, _ in row.items()]
+    design = Design(formula, _variables(formula, terms, _listed(formula, levels)), {})
     outcomes = [plain(outcome) for outcome in (base, *table)]
     outcomes = sorted(outcomes) if all(isinstance(outcome, Real) for outcome in outcomes) else outcomes
     theta = np.ravel([_equation(design, outcome, table[outcome]) for outcome in outcomes if outcome != base])
@@ -49,6 +60,19 @@ def from_table(formula: Formula, table: Any, base: Any, levels: Mapping[str, Seq
     return Fitted(
         Model("mlogit", design, outcome, family, Basis(np.zeros(family.width)), theta), family.reference, 0.95
     )
+
+
+def _listed(formula: Formula, levels: Any) -> dict[str, tuple[Any, ...]]:
+    known = names(*(atom.node for atom in formula.atoms))
+    if not isinstance(levels, Mapping):
+        raise OptionError('levels= takes a dict such as {"educ": ["school", "college"]}, each reference first.')
+    listed = {name: tuple(map(plain, as_list(values))) for name, values in levels.items()}
+    for name, values in listed.items():
+        if name not in known:
+            raise OptionError(unknown("variable", name, known, "in the formula"))
+        if not 1 < len(set(map(text, values))) == len(values):
+            raise OptionError(f"levels= must list two or more distinct levels of '{name}', the reference first.")
+    return listed
 
 
 def _variables(formula: Formula, terms: list[str], given: Mapping[str, Sequence[Any]]) -> dict[str, Variable]:
@@ -89,34 +113,39 @@ def _equation(design: Design, outcome: Any, row: Any) -> list[float]:
 
 
 def bound(fitted: Fitted, data: Any, at: Any = None) -> Fitted:
-    """Name each unprinted reference level: it is the one level in the data, or in `at`, that has no coefficient."""
-    design = fitted.model.design
-    variables = dict(design.variables)
-    for name, variable in design.variables.items() if fitted.record is None else ():
-        if (variable.levels or [None])[0] != REFERENCE:
-            continue
-        sets = [at] if isinstance(at, Mapping) else as_list(at)
-        seen = [
-            v
-            for one in sets
-            if isinstance(one, Mapping)
-            for v in as_list(one.get(name))
-            if v not in ("mean", "balanced", "base", "all")
-        ]
-        if data is not None and name in (source := source_of(data)).names:
-            frames = source.frames([name])
-            seen += frames.sweep(lambda frame, n=name: frame[n].dropna().unique().tolist()[:2000])  # type: ignore[misc]
-            head = frames.first()
-            variable = replace(variable, codes=describe(head, name, columns.kind_of(head[name])).codes)
-        printed = (variable.levels or ())[1:]
-        labels = {code: label for label, code in variable.codes.items()}
-        others = list(dict.fromkeys(labels.get(v, plain(v)) for v in seen if variable.match(v, printed) is None))
-        if len(others) > 1:
-            raise DataError(
-                f"'{name}' has several levels without a coefficient ({listing(others)}), but only one can be the "
-                f"reference. Correct the others, or give levels={{'{name}': [...]}}, the reference first."
-            )
-        variables[name] = replace(variable, levels=(*(others or [REFERENCE]), *printed))
+    """A printed model, with what only its user's data can tell: value labels, dates and reference levels."""
     if fitted.record is not None:
         return fitted
+    design, source, sets = fitted.model.design, None if data is None else source_of(data), as_sets(at)
+    variables = {}
+    for name, variable in design.variables.items():
+        frames = source.frames([name]) if source and name in source.names else None
+        if frames is not None:
+            head = frames.first()
+            found = describe(head, name, columns.kind_of(head[name]))
+            kind = found.kind if variable.levels is None or found.kind == "boolean" else variable.kind
+            variable = replace(variable, kind=kind, codes=found.codes, label=found.label)
+        if variable.levels and variable.levels[0] == REFERENCE:
+            given = [value for one in sets if name in one for value in as_list(one[name])]
+            seen = [] if frames is None else frames.sweep(partial(_values, name))
+            variable = _with_reference(variable, seen + [value for value in given if text(value) not in _KEYWORDS])
+        variables[name] = variable
     return replace(fitted, model=replace(fitted.model, design=replace(design, variables=variables)))
+
+
+def _values(name: str, frame: pd.DataFrame) -> list[Any]:
+    return frame[name].dropna().unique()[: limits.LEVELS].tolist()
+
+
+def _with_reference(variable: Variable, seen: list[Any]) -> Variable:
+    """The reference is the one level seen that has no coefficient. A table may print codes for the data's labels."""
+    labels = {code: label for label, code in variable.codes.items()}
+    printed = [level if level in variable.codes else labels.get(level, level) for level in (variable.levels or ())[1:]]
+    unprinted = (value for value in seen if np.ndim(value) == 0 and variable.match(value, printed) is None)
+    others = list(dict.fromkeys(labels.get(value, plain(value)) for value in unprinted))
+    if len(others) > 1:
+        raise DataError(
+            f"'{variable.name}' has several levels without a coefficient ({listing(others)}), but only one can be the "
+            f"reference. Correct the others, or give levels={{'{variable.name}': [...]}}, the reference first."
+        )
+    return replace(variable, levels=(*(others or [REFERENCE]), *printed))

@@ -1,29 +1,31 @@
 """Turn `at`, `atmeans` and `alternative` into edits of the variables."""
 
 import re
-from collections.abc import Mapping, Sequence, Sized
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
+from itertools import islice, product
 from math import prod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from multilogit import limits
 from multilogit.arrays import Array
 from multilogit.data import quantiles
-from multilogit.data.columns import plain, text
-from multilogit.data.quantiles import Moments, Weighted
+from multilogit.data.columns import EPOCH, plain, text
+from multilogit.data.quantiles import Weighted
 from multilogit.data.rows import Rows
 from multilogit.data.variables import Variable
-from multilogit.errors import LimitError, OptionError, unknown
+from multilogit.errors import DataError, LimitError, OptionError, unknown
 from multilogit.estimation.model import Model
 from multilogit.formula.expressions import Shares
 from multilogit.postestimation.averages import Edit
 from multilogit.postestimation.population import Population, group_of
 
-_PERCENTILE = re.compile(r"p(\d{1,2}(\.\d+)?)")
+_PERCENTILE = re.compile(r"p(100|\d{1,2}(\.\d+)?)")
+_SHARES = {"min": 0.0, "median": 0.5, "max": 1.0}
 _KEYWORDS = {"number": ("mean", "median", "min", "max"), "factor": ("mean", "balanced", "base")}
 
 
@@ -34,16 +36,11 @@ class Statistic:
     name: str
 
 
-@dataclass(frozen=True)
-class Level:
-    position: int
-
-
 Setting = dict[str, Any]  # by variable: a number, a position among its levels, or a Statistic
 
 
 def predictor(model: Model, name: Any) -> Variable:
-    if name not in model.design.predictors or name == model.design.alternative:
+    if not isinstance(name, str) or name not in model.design.variables or name == model.design.alternative:
         raise OptionError(unknown("variable", name, predictors(model), "among the model's predictors"))
     return model.design.variables[name]
 
@@ -53,20 +50,38 @@ def predictors(model: Model) -> list[str]:
 
 
 def as_list(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if np.iterable(value) and not isinstance(value, str) else [value]
+    return [] if value is None else list(value) if _is_many(value) else [value]
+
+
+def _is_many(value: Any) -> bool:
+    return np.iterable(value) and not isinstance(value, str)
+
+
+def as_names(option: str, value: Any) -> list[str]:
+    """The distinct names that an option gives. A column that pandas numbered goes by its digits."""
+    names = [] if isinstance(value, pd.DataFrame) else as_list(value)
+    if isinstance(value, pd.Series | pd.DataFrame) or any(_is_many(name) or isinstance(name, bool) for name in names):
+        raise OptionError(f"{option}= takes the name of a column, or a list of names.")
+    return list(dict.fromkeys(map(str, names)))
+
+
+def as_sets(at: Any) -> Sequence[Mapping[str, Any]]:
+    """`at` as a list of dicts. A series is one of them, and a frame has one in each row."""
+    if isinstance(at, pd.DataFrame):
+        at = at.head(limits.MARGINS + 1).to_dict("records")
+    at = at.to_dict() if isinstance(at, pd.Series) else at
+    sets = [{}] if at is None else [at] if isinstance(at, Mapping) else at
+    if not isinstance(sets, Sequence) or not sets or not all(isinstance(one, Mapping) for one in sets):
+        raise OptionError('at= takes a dict such as {"age": [20, 40]}, or a list of such dicts.')
+    return sets
 
 
 def grid(model: Model, at: Any, each: int) -> list[Setting]:
     """Cross the lists within each dict of `at`. Each setting will give `each` estimates."""
-    sets = [{}] if at is None else [at] if isinstance(at, Mapping) else at
-    if not isinstance(sets, Sequence) or not sets or not all(isinstance(one, Mapping) for one in sets):
-        raise OptionError('at= takes a dict such as {"age": [20, 40]}, or a list of such dicts.')
-    sets = [{name: _options(predictor(model, name), given) for name, given in one.items()} for one in sets]
+    sets = [{name: options(predictor(model, name), given) for name, given in one.items()} for one in as_sets(at)]
     check_size(model, each * sum(prod(map(len, one.values())) for one in sets))
     variables = model.design.variables
-    read = [
-        {name: [_setting(variables[name], value) for value in values] for name, values in one.items()} for one in sets
-    ]
+    read = [{name: [_setting(variables[name], value) for value in one[name]] for name in one} for one in sets]
     return [dict(zip(one, values)) for one in read for values in product(*one.values())]
 
 
@@ -78,34 +93,61 @@ def check_size(model: Model, estimates: int) -> None:
         )
 
 
-def _options(variable: Variable, given: Any) -> Any:
+@dataclass(frozen=True)
+class _Level:
+    """A level by its position, which no label or code can be mistaken for."""
+
+    position: int
+
+
+def options(variable: Variable, given: Any) -> list[Any]:
+    """The values that `at` lists for a variable, not yet read."""
     if isinstance(given, str) and given == "all" and variable.levels and given not in variable.levels:
-        return [Level(i) for i in range(len(variable.levels))]
-    if isinstance(given, range) and given[limits.MARGINS :]:
+        return [_Level(i) for i in range(len(variable.levels))]
+    if isinstance(given, Mapping | pd.DataFrame):
+        raise OptionError(f"at= takes a value or a list of values for '{variable.name}', not a table of them.")
+    values = list(islice(given, limits.MARGINS + 1)) if _is_many(given) else [given]
+    if len(values) > limits.MARGINS:
         raise LimitError(f"The grid for '{variable.name}' is past the limit of {limits.MARGINS:,} values. Use fewer.")
-    values = given if isinstance(given, Sized) and np.iterable(given) and not isinstance(given, str) else as_list(given)
-    if not len(values):
+    if not values:
         raise OptionError(f"at= gives no value for '{variable.name}'.")
-    return values
+    if any(map(_is_many, values)):
+        raise OptionError(f"at= has a list within the list for '{variable.name}'. Give one flat list of values.")
+    return sorted(values, key=str) if isinstance(given, set | frozenset) else values
 
 
 def _setting(variable: Variable, value: Any) -> Any:
-    if isinstance(value, Level):
+    if isinstance(value, _Level):
         return value.position
-    if isinstance(value, str) and value not in (variable.levels or ()):
-        keywords = _KEYWORDS["number" if variable.levels is None else "factor"]
-        if value not in variable.codes and (
-            value in keywords or (variable.levels is None and _PERCENTILE.fullmatch(value))
-        ):
+    if isinstance(value, str) and value not in (variable.levels or ()) and value not in variable.codes:
+        numeric = variable.levels is None
+        if value in _KEYWORDS["number" if numeric else "factor"] or (numeric and _PERCENTILE.fullmatch(value)):
             return Statistic(value)
+    try:
+        return read(variable, value)
+    except OptionError as error:
+        others = " It can also be set to mean, median, min, max or a percentile such as p25."
+        raise OptionError(f"{error}{others * (variable.levels is None)}") from None
+
+
+def read(variable: Variable, value: Any) -> Any:
+    """A user's value as a number, or as a position among the levels."""
+    if pd.isna(value) is True:
+        raise OptionError(f"'{variable.name}' cannot be set to a missing value.")
     if variable.levels is not None:
         return variable.find(value)
-    try:
-        return variable.number(value)
-    except OptionError as error:
-        raise OptionError(
-            f"{error} It can also be set to mean, median, min, max or a percentile such as p25."
-        ) from None
+    if isinstance(value, np.datetime64):  # it would pass for a count of nanoseconds
+        value = pd.Timestamp(value)
+    return variable.number(value)
+
+
+def label(variable: Variable, value: Any) -> Any:
+    """The reverse of `read`."""
+    if variable.levels is not None:
+        return variable.levels[value]
+    if variable.kind == "date" and abs(value) < 100_000:  # days; a Timestamp reaches no further
+        return (EPOCH + pd.Timedelta(days=value)).round("s")
+    return plain(value)
 
 
 def literal(settings: Sequence[Setting]) -> set[str]:
@@ -133,102 +175,95 @@ class Resolver:
     model: Model
     people: Population | None
     slot: int | None
+    _percentiles: dict[tuple[str, str, int], float] = field(default_factory=dict)
+
+    def population(self) -> Population:
+        if self.people is None:
+            raise OptionError("Means, standard deviations and ranges need rows to work from. Pass them as data=.")
+        return self.people
 
     def column(self, name: str, group: int, slot: int | None) -> Weighted:
-        assert self.people is not None
+        """A variable's values and weights: one for each case, or in choice data for each alternative on offer."""
         attribute = is_attribute(self.model, name)
-        return self.people.rows.expand(
-            lambda rows: [_flat(rows, name, attribute, slot)] if group_of(rows) == group else []
-        )
 
-    @cached_property
-    def _means(self) -> dict[tuple[int, str], tuple[Array, Array]]:
-        assert self.people is not None
-        model = self.model
+        def flat(rows: Rows) -> tuple[Array, Array]:
+            values, w = _weighted(rows, name, attribute)
+            if not attribute:
+                return values, w
+            offered = (w > 0) & (True if slot is None else np.arange(len(values))[:, None] == slot)
+            return values[offered], w[offered]
 
-        def sums(rows: Rows) -> dict[tuple[int, str], tuple[Array, Array]]:
-            found = {}
-            for name in predictors(model):
-                values, levels = rows.values[name], model.design.variables[name].levels
-                w = (
-                    rows.w * rows.tags["available"]
-                    if is_attribute(model, name)
-                    else np.broadcast_to(rows.w, rows.shape)
-                )
-                totals = (
-                    [(values * w).sum(axis=-1)]
-                    if levels is None
-                    else [((values == i) * w).sum(axis=-1) for i in range(len(levels))]
-                )
-                found[group_of(rows), name] = np.array(totals), w.sum(axis=-1)
-            return found
-
-        return self.people.rows.sweep(sums)
-
-    def mean(self, name: str, group: int) -> Any:
-        """In choice data each alternative has its own."""
-        totals, weight = self._means[group, name]
-        means = (totals / np.where(weight > 0, weight, 1))[..., None] if self.model.design.choice else totals / weight
-        return means[0] if self.model.design.variables[name].levels is None else Shares(means)
-
-    def moments(self, name: str, slot: int | None) -> Moments:
-        return quantiles.moments(self.column(name, 0, slot))
+        column = self.population().members(group).map(flat)
+        if slot is not None and not column.sweep(lambda block: len(block[0])):
+            alternative = text(self.model.outcomes[slot])
+            raise DataError(f"No case here offers {alternative}, so its '{name}' has no statistics. Leave it out.")
+        return column
 
     def edits(self, setting: Setting, atmeans: bool, group: int) -> tuple[tuple[Edit, ...], dict[str, Any]]:
         """The edits that a setting makes in a group, and the label of each variable that it names."""
-        model = self.model
-        slots = {name: self.slot if is_attribute(model, name) else None for name in setting}
-        averaged = [name for name in predictors(model) if atmeans and (name not in setting or slots[name] is not None)]
-        edits, labels = [Edit(name, self.mean(name, group)) for name in averaged], {}
-        for name, value in setting.items():
-            levels = model.design.variables[name].levels
-            word = value.name if isinstance(value, Statistic) else None
-            value = value if word is None else self._statistic(name, word, group, slots[name])
+        slots = {name: self.slot if is_attribute(self.model, name) else None for name in setting}
+        averaged = [name for name in self._names if name not in setting or slots[name] is not None] if atmeans else []
+        edits, labels = [Edit(name, self._mean(name, group)) for name in averaged], {}
+        for name, given in setting.items():
+            value = self._statistic(name, given.name, group, slots[name]) if isinstance(given, Statistic) else given
             edits.append(Edit(name, value, slot=slots[name]))
-            labels[name] = (
-                word
-                if isinstance(value, Shares) or np.ndim(value)
-                else plain(value)
-                if levels is None
-                else levels[value]
-            )
+            several = isinstance(value, Shares) or np.ndim(value)
+            labels[name] = given.name if several else label(self.model.design.variables[name], value)
         return tuple(edits), labels
 
-    def _statistic(self, name: str, word: str, group: int, slot: int | None) -> Any:
-        size = len(self.model.design.variables[name].levels or ())
-        if word == "base":
-            return self.model.design.reference(name)
-        if word == "balanced":
-            return Shares(np.full((size, 1, 1) if self.model.design.choice else size, 1 / size))
-        if word == "mean":
-            return self.mean(name, group)
-        key = (name, word, group)
-        if key not in self._known:
-            share = {"min": 0, "median": 50, "max": 100}.get(word)
-            self._known[key] = quantiles.percentiles(
-                self.column(name, group, slot), [(float(word[1:]) if share is None else share) / 100]
-            )[0]
-        return self._known[key]
-
-    @cached_property
-    def _known(self) -> dict[tuple[str, str, int], float]:
-        return {}
-
-    def named_means(self, edits: Sequence[Edit]) -> dict[str, float]:
+    def means(self, without: Collection[str]) -> dict[str, float]:
+        """The first group's means by term, for the variables that have a single one."""
         found: dict[str, float] = {}
-        for name, value, _, _ in () if self.model.design.choice else edits:
-            levels = self.model.design.variables[name].levels
-            if isinstance(value, Shares):
-                found |= {f"{name}[{text(level)}]": float(share) for level, share in zip(levels or (), value.shares)}
-            elif levels is None:
-                found[name] = float(value)
+        for name in self._names:
+            if name in without or is_attribute(self.model, name):
+                continue
+            mean, levels = self._mean(name, 0), self.model.design.variables[name].levels
+            if levels is None:
+                found[name] = float(mean)
+            else:
+                found |= {f"{name}[{text(level)}]": float(share) for level, share in zip(levels, mean.shares)}
         return found
 
+    @cached_property
+    def _names(self) -> list[str]:
+        return predictors(self.model)
 
-def _flat(rows: Rows, name: str, attribute: bool, slot: int | None) -> tuple[Array, Array]:
-    """A variable's values and weights: one for each case, or in choice data for each alternative on offer."""
+    @cached_property
+    def _totals(self) -> dict[int, dict[str, tuple[Array, Array]]]:
+        model, names = self.model, self._names
+
+        def sums(rows: Rows, name: str) -> tuple[Array, Array]:
+            (values, w), levels = _weighted(rows, name, is_attribute(model, name)), model.design.variables[name].levels
+            parts = [values] if levels is None else (values == i for i in range(len(levels)))
+            return np.array([(part * w).sum(axis=-1) for part in parts]), w.sum(axis=-1)
+
+        return self.population().rows.sweep(lambda rows: {group_of(rows): {name: sums(rows, name) for name in names}})
+
+    def _mean(self, name: str, group: int) -> Any:
+        """An attribute has one for each alternative."""
+        totals, weight = self._totals[group][name]
+        if is_attribute(self.model, name):  # an alternative that no one has takes the overall mean, to no effect
+            overall = totals.sum(axis=1, keepdims=True) / weight.sum()
+            means = np.where(weight > 0, totals / np.where(weight > 0, weight, 1), overall)[..., None]
+        else:
+            means = totals / weight
+        return means[0] if self.model.design.variables[name].levels is None else Shares(means)
+
+    def _statistic(self, name: str, word: str, group: int, slot: int | None) -> Any:
+        if word == "base":
+            return self.model.design.reference(name)
+        if word == "mean":
+            return self._mean(name, group)
+        if word == "balanced":
+            size = len(self.model.design.variables[name].levels or ())
+            return Shares(np.full((size, 1, 1) if is_attribute(self.model, name) else size, 1 / size))
+        if (name, word, group) not in self._percentiles:
+            column = self.column(name, group, slot)
+            share = _SHARES[word] if word in _SHARES else float(word[1:]) / 100
+            self._percentiles[name, word, group] = quantiles.percentiles(column, [share])[0]
+        return self._percentiles[name, word, group]
+
+
+def _weighted(rows: Rows, name: str, attribute: bool) -> tuple[Array, Array]:
     values = rows.values[name]
-    if not attribute:
-        return np.atleast_2d(values)[0], rows.w
-    offered = rows.tags["available"] & (True if slot is None else np.arange(len(values))[:, None] == slot)
-    return values[offered], np.broadcast_to(rows.w, values.shape)[offered]
+    return (values, rows.w * rows.tags["available"]) if attribute else (np.atleast_2d(values)[0], rows.w)

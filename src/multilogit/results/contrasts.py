@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations, pairwise
+from numbers import Real
 
-from multilogit.errors import OptionError, choose
+import numpy as np
+
+from multilogit.errors import OptionError, choose, listing
 
 Weights = dict[int, float]
 
@@ -14,9 +17,10 @@ def contrasts(
     """Each contrast's label, and its weight for each position among `names`."""
     size = len(names)
     if isinstance(kind, Mapping):
-        if any(len(weights) != size for weights in kind.values()):
-            raise OptionError(f"Each contrast needs {size} weights, one for each of: {', '.join(names)}.")
-        return [(label, dict(enumerate(weights))) for label, weights in kind.items()]
+        rows = [list(weights) if np.iterable(weights) else [] for weights in kind.values()]
+        if not rows or any(len(row) != size or not all(isinstance(w, Real) for w in row) for row in rows):
+            raise OptionError(f"Each contrast needs {size} weights, one for each of: {listing(names)}.")
+        return [(label, dict(enumerate(weights))) for label, weights in zip(kind, rows)]
     choose("kind of contrast", kind, ("reference", "adjacent", "pairwise", "mean"))
     if kind == "mean":
         return [(f"{name} vs mean", {k: (k == i) - 1 / size for k in range(size)}) for i, name in enumerate(names)]

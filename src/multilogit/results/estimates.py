@@ -1,6 +1,6 @@
 """A labelled vector with its covariance: coefficients, margins, contrasts and pooled results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Labels = dict[str, list[Any]]
+Recipe = Callable[[list[Any]], list[tuple[Any, Weights]]]  # from a label column's values to labelled sums of them
+_MOST_COVARIANCE = 10_000  # rows of a matrix that is held whole
+
+
+def check_covariance(size: int) -> None:
+    if size > _MOST_COVARIANCE:
+        raise LimitError(
+            f"A joint covariance of {size:,} estimates is past the limit of {_MOST_COVARIANCE:,}. Use a smaller grid."
+        )
 
 
 def interval(estimate: Array, error: Array, level: float, df: Any, logit: bool) -> tuple[Array, Array]:
@@ -42,7 +51,8 @@ def interval(estimate: Array, error: Array, level: float, df: Any, logit: bool) 
 class Estimates(Printable):
     """Estimates with labels and a joint covariance.
 
-    The covariance is held as a root, F with F F' = V, so that errors and tests lose no digits when V is nearly singular.
+    The covariance V is held as a root, F with F F' = V, so that errors and tests keep their digits if V is nearly
+    singular.
     """
 
     title: str
@@ -63,6 +73,7 @@ class Estimates(Printable):
     extras: dict[str, Array] = field(default_factory=dict)  # further columns of `tidy`
     means: dict[str, float] = field(default_factory=dict)  # where `atmeans` put the variables
     residual_df: float = np.inf  # of the fit, for pooling
+    additive: bool = True  # whether a sum over outcomes has a meaning
 
     @cached_property
     def limit(self) -> Array:
@@ -94,7 +105,7 @@ class Estimates(Printable):
         }
 
     def tidy(self, exponentiate: bool = False) -> pd.DataFrame:
-        """A row for each estimate: its labels, `estimate`, `std_error`, `statistic`, `p_value`, `conf_low`, `conf_high`."""
+        """A row for each estimate: its labels, then the estimate, its error, test and confidence limits."""
         shown = self.exponentiated() if exponentiate else self
         labels = {name: layouts.label_column(values) for name, values in self.labels.items()}
         return pd.DataFrame(labels | shown._statistics() | self.extras)
@@ -105,6 +116,8 @@ class Estimates(Printable):
 
     @property
     def cov(self) -> pd.DataFrame:
+        """The joint covariance, indexed by the labels."""
+        check_covariance(len(self.value))
         index = layouts.index_of(self.labels)
         known = np.where(np.isfinite(self.limit), 1.0, np.nan)[:, None]
         root = np.nan * known if self.root is None else self.root * known
@@ -122,7 +135,7 @@ class Estimates(Printable):
         `statistics` are columns of `tidy`; several get a row each. `names` replace the row labels, and `below` is an
         earlier table that this one is stacked under.
         """
-        return layouts.wide(self.tidy(), list(self.labels), statistics, names, below)
+        return layouts.wide(self, statistics, names, below)
 
     def summary(self) -> Table:
         return layouts.long(self)
@@ -136,7 +149,7 @@ class Estimates(Printable):
     def take(self, rows: Sequence[int]) -> "Estimates":
         """Only some rows, by position."""
         which = list(rows)
-        arrays = {
+        arrays: dict[str, Any] = {
             name: a[which]
             for name in ("value", "root", "structure", "drift", "df")
             if isinstance(a := getattr(self, name), np.ndarray)
@@ -148,31 +161,21 @@ class Estimates(Printable):
 
     def linear(self, weights: Sequence[Weights], labels: Labels, **changes: Any) -> "Estimates":
         """Linear combinations of the rows. Each is a {position: weight}."""
-        from scipy.sparse import csr_array
+        matrix = _sparse(weights, len(self.value))
 
-        entries = [(i, k, weight) for i, row in enumerate(weights) for k, weight in row.items() if weight]
-        rows, columns, values = zip(*entries) if entries else ((), (), ())
-        matrix = csr_array(
-            (np.array(values, float), (np.array(rows, int), np.array(columns, int))), (len(weights), len(self.value))
-        )
-
-        def combined(array: Array | None) -> Array | None:
+        def combined(array: Array | None, noise: float) -> Array | None:
+            """Rows that cancel are zero, not rounding error to be tested."""
             if array is None:
                 return None
-            result = matrix @ array  # rows that cancel are zero, not rounding error to be tested
-            result[np.linalg.norm(result, axis=1) <= 1e-13 * (abs(matrix) @ np.linalg.norm(array, axis=1))] = 0
+            result = matrix @ array
+            result[np.linalg.norm(result, axis=1) <= noise * (abs(matrix) @ np.linalg.norm(array, axis=1))] = 0
             return result
 
-        drift = None if self.drift is None else matrix @ self.drift
-        if drift is not None:
-            drift[np.abs(drift) <= 1e-9 * (abs(matrix) @ np.abs(self.drift))] = 0
-        arrays = {
-            "value": matrix @ self.value,
-            "root": combined(self.root),
-            "structure": combined(self.structure),
-            "drift": drift,
-        }
-        return replace(self, labels=labels, **({"extras": {}} | arrays | changes))
+        arrays = {"root": combined(self.root, 1e-13), "structure": combined(self.structure, 1e-13)}
+        arrays["value"] = _cancelled(matrix, self.value, 1e-15)
+        arrays["drift"] = None if self.drift is None else _cancelled(matrix, self.drift, 1e-9)
+        extras = {name: matrix @ values for name, values in self.extras.items()}
+        return replace(self, labels=labels, **(arrays | {"extras": extras} | changes))
 
     def contrast(
         self, variable: str, kind: str | Mapping[str, Sequence[float]] = "reference", *, reference: Any = None
@@ -182,59 +185,64 @@ class Estimates(Printable):
         `kind` is "reference" (each minus the first, or minus `reference`), "adjacent" (each minus the one before),
         "pairwise", "mean", or {label: weights}.
         """
-        name = variable if variable in self.labels else f"at_{variable}"
-        name = f"at_{variable}" if f"at_{variable}" in self.labels else name
-        if name not in self.labels:
-            raise OptionError(unknown("variable", variable, self.labels, "among the labels of these estimates"))
-        values = list(dict.fromkeys(self.labels[name]))
-        if len(values) < 2:
+        name = self.column(variable)
+        words = layouts.distinct(self.labels[name]) | {None: "as observed"}
+        every = list(dict.fromkeys(self.labels[name]))
+        if len(every) < 2:
             raise OptionError(f"A contrast needs at least two values of '{variable}'. Give several in at=.")
-        if kind == "pairwise" and len(self.value) * (len(values) - 1) // 2 > limits.MARGINS:
-            raise LimitError(f"All pairs of {len(values):,} values are past the limit of {limits.MARGINS:,} estimates.")
-        first = 0 if reference is None else self._variable(name, values).find(reference)
-        wanted = contrasts(kind, [text(value) for value in values], first)
-        scale = "log" if self.scale == "log" else "linear"
-        return self._across(
-            name,
-            values,
-            wanted,
-            scale=scale,
-            title=f"{self.title}: contrasts of {variable}",
-            quantity=f"Difference in {self.quantity.lower()}",
-            heading="Contrast",
-        )
+        if kind in ("pairwise", "mean") and len(self.value) * (len(every) - 1) // 2 > limits.MARGINS:
+            raise LimitError(f"All pairs of {len(every):,} values are past the limit of {limits.MARGINS:,} estimates.")
+        if reference is not None and kind != "reference":
+            raise OptionError("reference= applies only to kind='reference'.")
+        chosen = None if reference is None else every[self._variable(name, every).find(reference)]
+
+        def recipe(values: list[Any]) -> list[tuple[Any, Weights]]:
+            if len(values) < 2 or (reference is not None and chosen not in values):
+                return []
+            return contrasts(kind, [words[v] for v in values], 0 if reference is None else values.index(chosen))
+
+        ratio = self.scale == "log"
+        quantity = f"{self.quantity}, as a ratio" if ratio else f"Difference in {self.quantity.lower()}"
+        look = {"title": f"{self.title}: contrasts of {variable}", "quantity": quantity, "heading": "Contrast"}
+        return self._across(name, recipe, scale="log" if ratio else "linear", extras={}, **look)
+
+    def column(self, variable: str) -> str:
+        """The label column that holds a variable's values. It has a prefix if the variable's own name was taken."""
+        own = [name for name in self.labels if name in self.variables and self.variables[name].name == variable]
+        if variable not in self.labels and not own:
+            raise OptionError(unknown("variable", variable, self.labels, "among the labels of these estimates"))
+        return variable if variable in own or not own else own[-1]
 
     def combine(self, *outcomes: Any, **named: Sequence[Any]) -> "Estimates":
         """Sums of outcomes: `combine("poor", "fair")`, or by name, `combine({"bad": ["poor", "fair"], ...})`."""
-        values = self._outcomes()
-        groups: dict[Any, Any] = dict(named)
-        if len(outcomes) == 1 and isinstance(outcomes[0], Mapping):
+        every, groups = self._outcomes(), dict[Any, Any](named)
+        find = self._variable("outcome", every).find
+
+        def members(group: Any) -> list[Any]:
+            listed = list(group) if _is_list(group) else [group]
+            if not listed:
+                raise OptionError(f"Name the outcomes to add up, from: {listing(map(text, every))}.")
+            return [every[i] for i in dict.fromkeys(find(value, "outcome") for value in listed)]
+
+        if len(outcomes) == 1 and isinstance(outcomes[0], Mapping) and outcomes[0]:
             groups |= outcomes[0]
-        elif outcomes:
-            lists = outcomes if all(isinstance(group, list | tuple) for group in outcomes) else [outcomes]
-            groups |= {" + ".join(map(text, group)): group for group in lists}
-        if not groups:
-            raise OptionError(f"Name the outcomes to add up, from: {listing(map(text, values))}.")
-        find = self._variable("outcome", values).find
-        members = {
-            label: group if isinstance(group, list | tuple | range) else [group] for label, group in groups.items()
-        }
-        return self._across(
-            "outcome", values, [(label, {find(v, "outcome"): 1.0 for v in group}) for label, group in members.items()]
-        )
+        elif outcomes or not groups:
+            lists = outcomes if any(map(_is_list, outcomes)) else [outcomes]
+            groups |= {" + ".join(map(text, group)): group for group in map(members, lists)}
+        return self._sums({label: members(group) for label, group in groups.items()})
 
     def cumulative(self) -> "Estimates":
         """The running sum over the outcomes: the probability of each outcome or an earlier one."""
-        values = self._outcomes()
-        sums = [(value, dict.fromkeys(range(i + 1), 1.0)) for i, value in enumerate(values)]
-        return self._across("outcome", values, sums, quantity=f"Cumulative {self.quantity.lower()}")
+        every = self._outcomes()
+        sums = {value: every[: i + 1] for i, value in enumerate(every)}
+        look = {"title": f"{self.title}, cumulated over outcomes", "quantity": f"Cumulative {self.quantity.lower()}"}
+        return self._sums(sums, additive=False, **look)
 
     def test(self, by: str | None = None) -> Tests:
         """The joint Wald test that all the estimates are zero, or one for each value of the label column `by`."""
         if by is None:
             return Tests("Wald test", {"hypothesis": ["all are zero"]}, [self.wald()])
-        if by not in self.labels:
-            raise OptionError(unknown("column", by, self.labels))
+        by = self.column(by)
         groups = layouts.positions(self.labels[by])
         return Tests(
             "Wald tests that all estimates are zero",
@@ -259,26 +267,51 @@ class Estimates(Printable):
     def _outcomes(self) -> list[Any]:
         if "outcome" not in self.labels or None in self.labels["outcome"]:
             raise NotApplicableError("These estimates are not by outcome, so outcomes cannot be added up.")
+        if not self.additive:
+            raise NotApplicableError(f"{self.quantity} does not add up over outcomes. Combine probabilities instead.")
         return list(dict.fromkeys(self.labels["outcome"]))
 
     def _variable(self, name: str, values: Sequence[Any]) -> Variable:
         return replace(self.variables.get(name, Variable(name)), levels=tuple(values))
 
-    def _across(self, name: str, values: list[Any], wanted: list[tuple[Any, Weights]], **changes: Any) -> "Estimates":
+    def _sums(self, groups: Mapping[Any, list[Any]], **changes: Any) -> "Estimates":
+        def recipe(values: list[Any]) -> list[tuple[Any, Weights]]:
+            whole = {label: group for label, group in groups.items() if set(group) <= set(values)}
+            return [(label, {values.index(value): 1.0 for value in group}) for label, group in whole.items()]
+
+        return self._across("outcome", recipe, **changes)
+
+    def _across(self, name: str, recipe: Recipe, **changes: Any) -> "Estimates":
         """Weighted sums over the values of one label column, for each combination of the others."""
-        names, place = list(self.labels), {value: i for i, value in enumerate(values)}
-        at = names.index(name)
-        groups: dict[Any, dict[Any, dict[int, int]]] = {}
+        at = list(self.labels).index(name)
+        groups: dict[tuple[Any, Any], dict[Any, int]] = {}
         for row, key in enumerate(zip(*self.labels.values())):
-            groups.setdefault(key[:at], {}).setdefault(key[at + 1 :], {}).setdefault(place[key[at]], row)
-        made = [
-            ((*before, label, *after), {rows[i]: weight for i, weight in weights.items()})
-            for before, inner in groups.items()
-            for label, weights in wanted
-            for after, rows in inner.items()
-            if weights.keys() <= rows.keys()
-        ]
+            groups.setdefault((key[:at], key[at + 1 :]), {}).setdefault(key[at], row)
+        made: dict[Any, dict[Any, list[tuple[Any, Weights]]]] = {}  # nested, to keep the order of the label columns
+        for (before, after), members in groups.items():
+            rows = list(members.values())
+            for label, weights in recipe(list(members)):
+                entry = (*before, label, *after), {rows[i]: weight for i, weight in weights.items()}
+                made.setdefault(before, {}).setdefault(label, []).append(entry)
         if not made:
             raise OptionError(f"No rows differ only in '{name}'. Cross its values with the other settings in one at=.")
-        keys, weights = zip(*made)
-        return self.linear(weights, {column: list(values) for column, values in zip(names, zip(*keys))}, **changes)
+        keys, sums = zip(*(entry for inner in made.values() for entries in inner.values() for entry in entries))
+        return self.linear(sums, {column: list(values) for column, values in zip(self.labels, zip(*keys))}, **changes)
+
+
+def _is_list(value: Any) -> bool:
+    return np.iterable(value) and not isinstance(value, str)
+
+
+def _sparse(weights: Sequence[Weights], width: int) -> Any:
+    from scipy.sparse import csr_array
+
+    entries = [(i, k, weight) for i, row in enumerate(weights) for k, weight in row.items() if weight]
+    rows, columns, values = np.array(entries, float).reshape(-1, 3).T
+    return csr_array((values, (rows.astype(int), columns.astype(int))), (len(weights), width))
+
+
+def _cancelled(matrix: Any, array: Array, noise: float) -> Array:
+    """The product, with zeros in place of what is left by rounding."""
+    result = matrix @ array
+    return np.where(np.abs(result) < noise * (abs(matrix) @ np.abs(array)), 0, result)

@@ -1,12 +1,14 @@
 """Estimates as tables: long for printing, and wide with the outcomes across."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from multilogit.arrays import Array
 from multilogit.data.columns import text
 from multilogit.display import numbers
 from multilogit.display.table import Cell, Row, Table
@@ -16,6 +18,16 @@ if TYPE_CHECKING:
     from multilogit.results.estimates import Estimates
 
 STATISTICS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+_OWN = ("outcome", "term", "alternative")  # label columns that are not settings of a variable
+_ROW_NAMES = {
+    "estimate": "Change",
+    "std_error": "Std. err.",
+    "p_value": "p-value",
+    "conf_low": "Lower limit",
+    "conf_high": "Upper limit",
+    "start": "From",
+    "end": "To",
+}
 
 
 def label_column(values: list[Any]) -> Any:
@@ -50,39 +62,67 @@ def shown(value: Any) -> str:
     return f"{value:.7g}" if isinstance(value, float) and not value.is_integer() else text(value)
 
 
-def wide(
-    tidy: pd.DataFrame, labels: list[str], statistics: str | Sequence[str], names: Any, below: Any
-) -> pd.DataFrame:
-    wanted = [statistics] if isinstance(statistics, str) else list(statistics)
-    for statistic in wanted:
-        choose("statistic", statistic, tidy.columns[len(labels) :])
-    down = [name for name in labels if name != "outcome"]
-    outcomes = tidy["outcome"].tolist() if "outcome" in labels else ["estimate"] * len(tidy)
-    keys = list(zip(*(tidy[name].tolist() for name in down))) or [()] * len(tidy)
-    # The same setting may be asked for twice, so rows are told apart by how often their labels have come up.
-    repeat = {row: n for rows in positions(zip(outcomes, keys)).values() for n, row in enumerate(rows)}
-    rows, columns = positions((key, repeat[row]) for row, key in enumerate(keys)), positions(outcomes)
-    place = {outcome: j for j, outcome in enumerate(columns)}
-    cells, figures = np.full((len(rows), len(wanted), len(columns)), np.nan), tidy[wanted].to_numpy(float)
-    for i, members in enumerate(rows.values()):
-        cells[i, :, [place[outcomes[row]] for row in members]] = figures[members]
-    stub = {name: [key[k] for key, _ in rows] for k, name in enumerate(down)} or {"": ["all"]}
-    if names is not None:
-        stub = {"": _row_names(names, len(rows))}
-    if len(wanted) > 1:
-        stub = {name: [value for value in values for _ in wanted] for name, values in stub.items()}
-        stub["statistic"] = wanted * len(rows)
-    table = pd.DataFrame(cells.reshape(-1, len(columns)), index_of(stub), index_of({"outcome": list(columns)}))
+def distinct(values: Iterable[Any]) -> dict[Any, str]:
+    """Each value's text, with every digit if fewer would make two look alike."""
+    short = {value: shown(value) for value in values}
+    if len(set(short.values())) == len(short):
+        return short
+    return {value: "" if value is None else text(value) for value in short}
+
+
+def visible_labels(estimates: "Estimates") -> dict[str, list[Any]]:
+    """The label columns that say something, with text in place of None."""
+    labels = {name: values for name, values in estimates.labels.items() if set(values) != {None}}
+    blanks = {name: "as observed" if name in estimates.variables and name not in _OWN else "" for name in labels}
+    return {name: [blanks[name] if v is None else v for v in values] for name, values in labels.items()}
+
+
+@dataclass(frozen=True)
+class _Spread:
+    """Estimates with the outcomes across."""
+
+    stub: dict[str, list[Any]]  # the labels of each row
+    outcomes: list[Any]
+    statistics: list[str]
+    cells: Array  # rows by statistics by outcomes
+
+    @classmethod
+    def of(cls, estimates: "Estimates", statistics: str | Sequence[str]) -> "_Spread":
+        tidy, labels = estimates.tidy(), visible_labels(estimates)
+        wanted = list(statistics) if np.iterable(statistics) and not isinstance(statistics, str) else [statistics]
+        for statistic in wanted or [""]:
+            choose("statistic", statistic, tidy.columns[len(estimates.labels) :])
+        outcomes = labels.pop("outcome", ["estimate"] * len(tidy))
+        keys = list(zip(*labels.values())) or [()] * len(tidy)
+        # The same setting may be asked for twice, so rows are told apart by how often their labels have come up.
+        repeat = {row: n for rows in positions(zip(outcomes, keys)).values() for n, row in enumerate(rows)}
+        rows = positions((key, repeat[row]) for row, key in enumerate(keys))
+        place = {outcome: j for j, outcome in enumerate(dict.fromkeys(outcomes))}
+        cells, figures = np.full((len(rows), len(wanted), len(place)), np.nan), tidy[wanted].to_numpy(float)
+        for i, members in enumerate(rows.values()):
+            cells[i, :, [place[outcomes[row]] for row in members]] = figures[members]
+        stub = {name: [key[k] for key, _ in rows] for k, name in enumerate(labels)} or {"": ["all"] * len(rows)}
+        return cls(stub, list(place), list(map(str, wanted)), cells)
+
+
+def wide(estimates: "Estimates", statistics: str | Sequence[str], names: Any, below: Any) -> pd.DataFrame:
+    spread = _Spread.of(estimates, statistics)
+    rows, depth, width = spread.cells.shape
+    stub = spread.stub if names is None else {"": _row_names(names, rows)}
+    if depth > 1:
+        stub = {name: [value for value in values for _ in range(depth)] for name, values in stub.items()}
+        stub["statistic"] = spread.statistics * rows
+    table = pd.DataFrame(spread.cells.reshape(-1, width), index_of(stub), index_of({"outcome": spread.outcomes}))
     table.index.names = [name or None for name in table.index.names]
     return table if below is None else _stacked(below, table)
 
 
-def _row_names(names: str | Sequence[str], count: int) -> list[str]:
-    if isinstance(names, str):
+def _row_names(names: Any, count: int) -> list[Any]:
+    if isinstance(names, str) or not np.iterable(names):
         return [names] if count == 1 else [f"{names} {i + 1}" for i in range(count)]
-    if len(names) != count:
+    if len(names := list(names)) != count:
         raise OptionError(f"The table has {count} rows, but names= gives {len(names)}.")
-    return list(names)
+    return names
 
 
 def _stacked(above: Any, table: pd.DataFrame) -> pd.DataFrame:
@@ -116,21 +156,43 @@ def figures(row: Sequence[float], tested: bool = True) -> list[Cell]:
     return general[:2] + test + general[2:]
 
 
-def long(estimates: "Estimates") -> Table:
-    tidy, labels = estimates.tidy(), estimates.labels
-    header = [
-        *(Cell(name) for name in labels),
-        *heading(estimates.heading or estimates.quantity, estimates.df, estimates.level),
-    ]
-    body, previous = [], ()
-    for key, row in zip(zip(*labels.values()), tidy[list(STATISTICS)].to_numpy()):
+def _stubs(labels: Mapping[str, list[Any]]) -> Iterator[tuple[list[Cell], bool]]:
+    """Each row's labels, blank where they repeat those above, and whether it opens a new group of rows."""
+    texts = [list(map(distinct(values).__getitem__, values)) for values in labels.values()]
+    grouped = len(texts) > 1 and len(set(texts[0])) < len(texts[0])
+    previous: tuple[str, ...] = ()
+    for key in zip(*texts):
         same = next((k for k, (a, b) in enumerate(zip(key[:-1], previous)) if a != b), len(previous[:-1]))
-        stub = [Cell("" if k < same else shown(value)) for k, value in enumerate(key)]
-        grouped = len(labels) > 1 and len(set(next(iter(labels.values())))) < len(tidy) if not same and body else False
-        body.append(Row(stub + figures(row), rule=grouped))
+        yield [Cell("" if k < same else word) for k, word in enumerate(key)], grouped and bool(previous) and not same
         previous = key
-    notes = [
-        *estimates.notes,
-        *(["Intervals are formed on the logit scale."] * (estimates.scale == "logit" and estimates.root is not None)),
-    ]
-    return Table([Row(header)], body, estimates.title, estimates.facts, notes, len(labels))
+
+
+def long(estimates: "Estimates") -> Table:
+    """A row for each estimate, as Stata's `margins` prints it."""
+    rows = estimates.tidy()[list(STATISTICS)].to_numpy()
+    labels = visible_labels(estimates) or {"": [""] * len(rows)}
+    width = 1 if estimates.root is None else None
+    titles = heading(estimates.heading or estimates.quantity, estimates.df, estimates.level)[:width]
+    body = [Row(stub + figures(row)[:width], rule) for (stub, rule), row in zip(_stubs(labels), rows)]
+    notes = list(estimates.notes)
+    if estimates.scale == "logit" and estimates.root is not None:
+        notes.append("Intervals are formed on the logit scale.")
+    return Table([Row([*map(Cell, labels), *titles])], body, estimates.title, estimates.facts, notes, len(labels))
+
+
+def across(estimates: "Estimates", statistics: str | Sequence[str], decimals: int) -> Table:
+    """A column for each outcome and a row for each statistic, as SPost's `mchange` prints them."""
+    if not isinstance(decimals, int) or not 0 <= decimals <= 20:
+        raise OptionError(f"decimals={decimals!r} is not a whole number from 0 to 20.")
+    spread, body = _Spread.of(estimates, statistics), []
+    for (stub, rule), block in zip(_stubs(spread.stub), spread.cells):
+        for k, (statistic, values) in enumerate(zip(spread.statistics, block)):
+            name = Cell(_ROW_NAMES.get(statistic, statistic), indent=1)
+            cells = [Cell(numbers.fixed(value, decimals), value) for value in values]
+            if k == 0:
+                body.append(Row(stub + cells * (statistic == "estimate"), rule))
+            if (k or statistic != "estimate") and not np.isnan(values).all():
+                body.append(Row([*[Cell()] * (len(stub) - 1), name, *cells]))
+    header = [*map(Cell, spread.stub), *map(Cell, distinct(spread.outcomes).values())]
+    notes = [*estimates.notes, *["A dot marks what is not estimable."] * bool(np.isnan(estimates.limit).any())]
+    return Table([Row(header)], body, estimates.title, estimates.facts, notes, len(spread.stub))
