@@ -55,6 +55,7 @@ def demo(report: Report = None) -> None:
     """Analyse the Challenger disaster, and write a report."""
     report = report or challenger.free_name()
     outputs.check_targets({"report": report}, [])
+    inputs.load_library()
     flights = ml.example("challenger")
     fit = ml.mlogit("distress ~ date + temp", flights, base="none")
     _write(report, partial(fit.report, title="O-ring distress before Challenger"))
@@ -80,10 +81,11 @@ def _job(
 ) -> Iterator[_Job]:
     """Check what can be checked, fit and save; after the block, write the report."""
     choose("format", out.format, outputs.FORMATS)
+    inputs.load_library()
     source = inputs.scanned(file, reading)
     targets = {"table": out.table, "report": out.report, "save": out.save, "plot": plot}
     outputs.check_targets(targets, inputs.paths_of(source))
-    at = values.settings(scope and scope.at, source.names)
+    at = values.settings(scope.at if scope else None, source.names)
     picked = values.assignment(model.alternative or "", source.names)[1]
     if picked is not None and scope is None:
         raise OptionError(
@@ -224,16 +226,14 @@ def predict(
     choose("format", form or "csv", outputs.FORMATS)
     if to is not None and form is not None and to.suffix.lower() != f".{form}":
         raise OptionError(f"--output takes its format from the name, .csv or .parquet. Leave out --format {form}.")
+    inputs.load_library()
     fit = ml.load(model)
     source = inputs.scanned(file, reading, stream=fit.model != "clogit")  # a case's rows may lie anywhere
     outputs.check_targets({"output": to}, [model.expanduser(), *inputs.paths_of(source)])
     kept = values.matching(keep, source.names)
     with inputs.placed(source, reading.scheduler) as data:
         if to is None:
-            from multilogit.postestimation import predictions, published
-
-            pieces = predictions.predict(published.bound(fit._fitted, data), data, kind, interval, kept)
-            outputs.stream(pieces, form or "csv")
+            outputs.stream(fit.predictions(data, kind, interval=interval, keep=kept), form or "csv")
         _write(to, lambda path: fit.predict(data, kind, interval=interval, keep=kept, to=path))
 
 
@@ -243,5 +243,6 @@ def run(
     language: Annotated[Text, own("NAME", "stata or spss, if the name does not say.")] = None,
 ) -> None:
     """Run a Stata or SPSS script as it is."""
+    inputs.load_library()
     with outputs.printing():
         ml.run(script, language=language)

@@ -1,9 +1,11 @@
 """From options to data and a fitted model."""
 
+import gc
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +24,15 @@ _OWN_OPTIONS = {
     "ologit": ("order",),
     "clogit": ("base", "group", "alternative"),
 }
+
+
+@cache
+def load_library() -> None:
+    """Imports make no garbage, yet the collector would spend a fifth of a small job on them, now and at exit."""
+    gc.disable()
+    import_module("multilogit.api")
+    gc.freeze()
+    gc.enable()
 
 
 def scanned(file: str, reading: Reading, stream: bool | None = None) -> "Files":
@@ -57,7 +68,7 @@ def _sampling(given: Variance, names: Sequence[str]) -> dict[str, Any]:
     """--weights and --subpop belong to the design, where there is one."""
     options = {name: getattr(given, name) for name in ("freq", "weights", "robust", "cluster", "bootstrap", "seed")}
     design = {name: getattr(given, name) for name in ("psu", "strata", "fpc", "subpop", "single_unit")}
-    replication = {
+    replication: dict[str, Any] = {
         "method": given.replicate_method,
         "rho": given.rho,
         "strata": values.split(given.replicate_strata) or None,
@@ -81,6 +92,8 @@ def placed(source: "Files", scheduler: str | None) -> Iterator[Any]:
     if scheduler is None:
         yield source
         return
+    import multiprocessing.pool
+
     try:
         import dask.dataframe
         from distributed import Client
@@ -88,8 +101,10 @@ def placed(source: "Files", scheduler: str | None) -> Iterator[Any]:
         raise OptionError('--scheduler needs Dask. Install it with: pip install "multilogit[dask]"') from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its failures reach us as errors
     try:
-        client = Client(scheduler, timeout=_PATIENCE)
-    except (OSError, ValueError, RuntimeError) as error:
+        # Dask's own timeout does not cover a peer that accepts the connection and then says nothing.
+        with multiprocessing.pool.ThreadPool(1) as pool:
+            client = pool.apply_async(partial(Client, scheduler, timeout=_PATIENCE)).get(_PATIENCE + 1)
+    except (OSError, ValueError, RuntimeError, multiprocessing.TimeoutError) as error:
         raise OptionError(
             f"No Dask scheduler answers at {scheduler}. Check that it runs, and that the address reads tcp://HOST:PORT."
         ) from error
