@@ -19,7 +19,7 @@ _EPOCH = np.datetime64("1582-10-14", "s")  # SPSS's dates are seconds since then
 class Dataset:
     frame: pd.DataFrame  # as `read` gives it
     formats: dict[str, str] = field(default_factory=dict)
-    string_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    string_labels: dict[str, dict[Any, str]] = field(default_factory=dict)
     weight: str | None = None
 
     def spellings(self, name: str) -> list[str]:

@@ -91,7 +91,7 @@ class Sample:
         values = self.outcomes.values
         if word is None or word.kind == "NAME":
             return 0 if word and word.keyword(("FIRST", "LAST"), where="after BASE") == "FIRST" else len(values) - 1
-        typed = float(word.text) if word.kind == "NUMBER" else word.text.rstrip()
+        typed: Any = float(word.text) if word.kind == "NUMBER" else word.text.rstrip()
         shown = [self.data.shown(self.request.outcome, value) for value in values]
         if typed not in values and typed not in shown:
             raise word.fault(
