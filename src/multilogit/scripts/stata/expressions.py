@@ -127,9 +127,8 @@ class Scope:
         equation, name = match["equation"], match["inner"] or match["bare"]
         if ":" in name and equation is None:
             equation, name = name.rsplit(":", 1)
-        estimation = self.session.last_estimation()
-        lookup = estimation.standard_error if match["kind"] == "se" else estimation.coefficient
-        return from_nan(constant(lookup(equation and equation.strip(), name.strip())))
+        vector = self.session.last_estimation().vector
+        return from_nan(constant(vector.figure(equation and equation.strip(), name.strip(), match["kind"] == "se")))
 
     def _result(self, kind: str, name: str) -> Array:
         session = self.session

@@ -12,6 +12,7 @@ LIMITS = {
     "numbers in a number list": 2_500,
     "terms in a variable list": 5_000,
     "variables in an interaction": 8,
+    "columns in a model": 20_000,
     "observations": 50_000_000,
     "values in the data": 500_000_000,
     "cells in a table": 100_000,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from multilogit.scripts.stata.coefficients import Vector
 from multilogit.scripts.stata.dataset import Dataset
 from multilogit.scripts.stata.values import Array, StataError
 from multilogit.scripts.workspace import Workspace
@@ -14,15 +15,11 @@ from multilogit.scripts.workspace import Workspace
 
 @dataclass(eq=False)
 class Estimation:
-    """A fitted model, as expressions see it.
-
-    `coefficient` and `standard_error` take the equation as typed (None if there is none) and the term's name.
-    """
+    """A fitted model or posted margins, as expressions and tests see them."""
 
     fit: Any
     results: Mapping[str, float | str]  # e(N), e(cmd), ...
-    coefficient: Callable[[str | None, str], float]
-    standard_error: Callable[[str | None, str], float]
+    vector: Vector
 
 
 @dataclass
@@ -41,6 +38,8 @@ class Session:
     preserved: Dataset | None = None
     estimation: Estimation | None = None
     stored: dict[str, Estimation] = field(default_factory=dict)
+    constraints: dict[int, str] = field(default_factory=dict)
+    kept: dict[str, Any] = field(default_factory=dict)  # by command: what a later one adds to, compares or plots
     returned: dict[str, float | str] = field(default_factory=dict)  # r()
     locals: dict[str, str] = field(default_factory=dict)
     globals: dict[str, str] = field(default_factory=dict)
@@ -76,7 +75,6 @@ class Session:
         self.estimation = estimation
         self.data.marks[estimation] = np.zeros(self.data.size, dtype=bool)
         self.data.marks[estimation][rows] = True
-        self.workspace.fits.append(estimation.fit)
 
     def last_estimation(self) -> Estimation:
         if self.estimation is None:

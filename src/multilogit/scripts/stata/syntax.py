@@ -78,6 +78,18 @@ def partition(text: str, separator: str) -> tuple[str, str | None]:
     return (text.strip(), None) if at < 0 else (text[:at].strip(), text[at + len(separator) :].strip())
 
 
+def pieces(text: str) -> list[str]:
+    """Cut at the blanks outside quotes and brackets."""
+    return [text[match.start() : match.end()] for match in re.finditer(r"\S+", outline(text))]
+
+
+def enclosed(text: str) -> list[str]:
+    """What is inside each pair of parentheses, if the text is nothing but a row of them."""
+    top = outline(text)
+    pairs = re.finditer(r"\(\0*\)", top) if re.fullmatch(r"(\(\0*\)\s*)+", top) else []
+    return [text[match.start() + 1 : match.end() - 1].strip() for match in pairs]
+
+
 def words(text: str) -> list[str]:
     """Blank-separated words, of which a quoted string is one, without its quotes."""
     return [unquoted(word) for word in re.findall(rf"{QUOTED}|\S+", text)]
@@ -102,6 +114,12 @@ def whole_number(text: str, what: str, low: int = 0, high: int = 2**53) -> int:
     if value != int(value) or not low <= value <= high:
         raise ScriptError(f"{what} needs a whole number from {low:,} to {high:,}, not {text.strip()}.")
     return int(value)
+
+
+def confidence(text: str) -> float:
+    if not 10 <= (level := number(text, "The level")) <= 99.99:
+        raise StataError(f"The level must be from 10 to 99.99, not {text}.")
+    return level
 
 
 def clauses(text: str) -> dict[str, str]:

@@ -12,7 +12,7 @@ from multilogit.scripts.stata.dataset import Groups
 from multilogit.scripts.stata.expressions import Scope
 from multilogit.scripts.stata.session import Session
 from multilogit.scripts.stata.statements import Statement
-from multilogit.scripts.stata.syntax import Options, abbreviates, expect, full_name, unsupported
+from multilogit.scripts.stata.syntax import Options, abbreviates, confidence, expect, full_name, unsupported
 from multilogit.scripts.stata.values import MISSING, Array, StataError, brief, numeric
 from multilogit.scripts.stata.varlists import varlist
 
@@ -47,6 +47,11 @@ class Call:
         if not self.text and not default_all:
             raise StataError(f"{self.name} needs a list of variables.", 100)
         return varlist(self.text, names) if self.text else list(names)
+
+    @property
+    def level(self) -> float:
+        """The confidence level, as a share."""
+        return (confidence(self.options.text("level")) if "level" in self.options else self.session.level) / 100
 
     def scope(self, rows: Array) -> Scope:
         return Scope(self.session, rows, self.groups)

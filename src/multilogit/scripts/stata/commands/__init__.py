@@ -3,13 +3,37 @@
 from multilogit.scripts.stata.commands import (
     control,
     egen,
+    estimates,
     files,
     graphs,
     labels,
+    margins,
+    models,
+    predict,
     reports,
     settings,
+    spost_tables,
+    spost_tests,
+    survey,
     tabulate,
     variables,
 )
 
-__all__ = ["control", "egen", "files", "graphs", "labels", "reports", "settings", "tabulate", "variables"]
+__all__ = [
+    "control",
+    "egen",
+    "estimates",
+    "files",
+    "graphs",
+    "labels",
+    "margins",
+    "models",
+    "predict",
+    "reports",
+    "settings",
+    "spost_tables",
+    "spost_tests",
+    "survey",
+    "tabulate",
+    "variables",
+]

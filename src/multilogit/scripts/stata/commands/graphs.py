@@ -2,16 +2,25 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from multilogit.errors import ScriptError
 from multilogit.scripts.stata.limits import within
 from multilogit.scripts.stata.session import Graph, Session
 from multilogit.scripts.stata.syntax import (
+    Options,
+    clauses,
+    enclosed,
+    expect,
+    keyword,
+    parse_options,
     partition,
     unquoted,
     valid_name,
@@ -26,7 +35,8 @@ from multilogit.scripts.stata.values import (
 )
 
 COSMETIC = (
-    "scheme() legend() XLABel() YLABel() LPattern() LColor() LWidth() YLIne() XLIne() "
+    "scheme() legend() XLABel() YLABel() LPattern() LColor() LWidth() MSymbol() MColor() recast() RECASTCI() PLOTOPts() CIOPts() "
+    "YLIne() XLIne() "
     "XSCale() YSCale() note() SUBtitle() GRAPHRegion() PLOTRegion() xsize() ysize() nodraw"
 )
 GRAPH_OPTIONS = f"name() TItle() XTItle() YTItle() {COSMETIC}"
@@ -44,23 +54,63 @@ def title_of(call: Call, option: str, default: str = "") -> str:
     return " ".join(words(partition(call.options.text(option), ",")[0])) if option in call.options else default
 
 
-@command("line", "TWoway line", takes="text if in", options=f"sort {GRAPH_OPTIONS}")
+@command("line", "TWoway line", "TWoway CONnected", takes="text if in", options=f"sort {GRAPH_OPTIONS}")
 def _line(session: Session, call: Call) -> None:
-    data, names, rows = session.data, call.variables(), call.rows()
+    _add_lines(session, call, [call])
+
+
+@command("TWoway", options=GRAPH_OPTIONS)
+def _twoway(session: Session, call: Call) -> None:
+    layers = []
+    for text in enclosed(call.text) or [call.text]:
+        kind, rest = expect(r"(\w+)(.*)", text, "twoway (line y x) (line z x)").groups()
+        keyword(kind, "line CONnected", "kind of plot")
+        found = clauses(rest)
+        options = parse_options(found.pop("options"), f"sort {COSMETIC}", kind)
+        if set(found) - {"text", "if", "in"}:
+            raise ScriptError("A line takes variables, if, in and options, and nothing else.")
+        layers.append(Call(session, kind, found["text"], found.get("if", ""), found.get("in", ""), options=options))
+    typed = {name: texts for layer in (*layers, call) for name, texts in layer.options.typed.items()}
+    _add_lines(session, replace(call, options=Options(typed)), layers)
+
+
+def _curves(call: Call) -> Iterator[tuple[str, str, pd.Series]]:
+    """Each y variable of one plot, with its x variable and its values by x."""
+    data, names, rows = call.session.data, call.variables(), call.rows()
     if len(names) < 2:
         raise StataError("line needs one or more y variables and then an x variable.", 102)
-    rows = rows[numeric(data[names[-1]], names[-1])[rows] < MISSING]
+    x = numeric(data[names[-1]], names[-1])
+    rows = rows[x[rows] < MISSING]
     if "sort" in call.options:
-        rows = rows[np.argsort(data[names[-1]][rows], kind="stable")]
-    *ys, x = (to_nan(numeric(data[name], name)[rows]) for name in names)
-    *labels, xlabel = (data.variables[name].label or name for name in names)
-    series = dict(zip(labels if len(set(labels)) == len(labels) else names, ys))
-    xlabel, ylabel = title_of(call, "xtitle", xlabel), title_of(call, "ytitle", labels[0] if len(ys) == 1 else "")
+        rows = rows[np.argsort(x[rows], kind="stable")]
+    for name in names[:-1]:
+        yield name, names[-1], pd.Series(to_nan(numeric(data[name], name)[rows]), x[rows])
+
+
+def _add_lines(session: Session, call: Call, layers: list[Call]) -> None:
+    curves = [(layer.condition, *curve) for layer in layers for curve in _curves(layer)]
+    conditions, names, xs, values = zip(*curves)
+    *labels, xlabel = (session.data.variables[name].label or name for name in (*names, xs[0]))
+    choices = (
+        labels,
+        names,
+        [f"{name} if {condition}" if condition else name for name, condition in zip(names, conditions)],
+    )
+    keys = next(
+        (keys for keys in choices if len(set(keys)) == len(keys)), [f"{n} ({k + 1})" for k, n in enumerate(names)]
+    )
+    points = pd.concat(values)
+    owner = np.repeat(keys, list(map(len, values)))
+    series = {key: np.where(owner == key, points, np.nan) for key in keys}  # a line passes over missing values
+    xlabel, ylabel = (
+        title_of(call, "xtitle", xlabel),
+        title_of(call, "ytitle", labels[0] if len(set(names)) == 1 else ""),
+    )
 
     def draw() -> Any:
         from multilogit.display.plots import lines
 
-        return lines(x, series, title=title_of(call, "title"), xlabel=xlabel, ylabel=ylabel)
+        return lines(points.index, series, title=title_of(call, "title"), xlabel=xlabel, ylabel=ylabel)
 
     add_graph(session, call, draw)
 
@@ -70,13 +120,23 @@ def _export(session: Session, call: Call) -> None:
     named = [graph for graph in session.graphs if call.options.text("name", graph.name) == graph.name]
     if not named:
         raise StataError("There is no such graph to export. Draw one first.", 693)
-    _save(session, named[-1], session.workspace.target(unquoted(call.text), ".png", replace="replace" in call.options))
+    path = session.workspace.target(unquoted(call.text), ".png", replace="replace" in call.options)
+    per_inch = {".pdf": 1, ".eps": 1, ".ps": 1, ".svg": 72}.get(path.suffix.lower())  # the others count pixels
+    sizes = [call.options.integer(name, 0, *(1, 20) if per_inch == 1 else (100, 4000)) for name in ("width", "height")]
+    figure, resolution = named[-1].draw(), []
+    if any(sizes):
+        inches = figure.get_size_inches()
+        scale = min(size / side for size, side in zip(sizes, inches) if size)
+        wanted = np.where(sizes, sizes, inches * scale)
+        figure.set_size_inches(wanted / (per_inch or scale) + 1e-9)  # matplotlib rounds pixels down
+        resolution = [] if per_inch else [scale]
+    _save(session, named[-1], path, figure, *resolution)
 
 
-def _save(session: Session, graph: Graph, path: Path) -> None:
+def _save(session: Session, graph: Graph, path: Path, figure: Any, *resolution: float) -> None:
     from multilogit.display.plots import save_figure
 
-    save_figure(graph.draw(), path)
+    save_figure(figure, path, *resolution)
     graph.saved = True
     session.workspace.graphs.append(path)
     session.say(f"file {path} saved")
@@ -87,4 +147,4 @@ def save_the_rest(session: Session) -> None:
     for graph in session.graphs:
         if not graph.saved:
             paths = (session.workspace.folder / f"{graph.name}{f'-{k}' if k > 1 else ''}.png" for k in count(1))
-            _save(session, graph, next(path for path in paths if not os.path.lexists(path)))
+            _save(session, graph, next(path for path in paths if not os.path.lexists(path)), graph.draw())

@@ -7,9 +7,9 @@ import numpy as np
 from multilogit.scripts.stata.interpreter import execute
 from multilogit.scripts.stata.session import Session
 from multilogit.scripts.stata.syntax import (
+    confidence,
     expect,
     keyword,
-    number,
     unquoted,
     whole_number,
 )
@@ -32,9 +32,7 @@ def _set(session: Session, call: Call) -> None:
         case "seed":
             session.random = np.random.default_rng(whole_number(value, "set seed"))
         case "level":
-            if not 10 <= (level := number(value, "set level")) <= 99.99:
-                raise StataError(f"The level must be from 10 to 99.99, not {value}.")
-            session.level = level
+            session.level = confidence(value)
 
 
 @command("VERSion", form="modifier")

@@ -1,0 +1,160 @@
+"""test, testparm, lincom, lrtest, estat ic and estimates."""
+
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from multilogit.display.numbers import count, fixed, general
+from multilogit.errors import unknown
+from multilogit.scripts.stata import layouts, model_reports
+from multilogit.scripts.stata.coefficients import figures
+from multilogit.scripts.stata.hypotheses import Restriction, combination, equality, listed, numbered, restrictions
+from multilogit.scripts.stata.model import Model
+from multilogit.scripts.stata.session import Estimation, Session
+from multilogit.scripts.stata.syntax import valid_name
+from multilogit.scripts.stata.table import Call, command
+from multilogit.scripts.stata.values import StataError
+
+
+@command("TEst", options="Accumulate NOTest CONStant NOSVYadjust")
+def _test(session: Session, call: Call) -> None:
+    estimation = session.last_estimation()
+    owner, earlier = session.kept.get("test", (None, []))
+    found = earlier if owner is estimation and ("accumulate" in call.options or not call.text) else []
+    if call.text or not found:
+        found = found + restrictions(session, estimation.vector, call.text, "constant" in call.options)
+    session.kept["test"] = estimation, found
+    if "notest" not in call.options:
+        _wald(session, call, found)
+
+
+@command("testparm", options="Equal EQuation() NOSVYadjust")
+def _testparm(session: Session, call: Call) -> None:
+    entries = listed(session, session.last_estimation().vector, call.text, call.options.text("equation") or None)
+    found = [Restriction({entry: 1.0}) for entry in entries]
+    if "equal" in call.options:
+        equations = (list(members) for _, members in groupby(entries, lambda entry: entry.equation))
+        found = [equality(entry, first) for first, *others in equations for entry in others]
+    if not found:
+        raise StataError("testparm needs coefficients to test.", 100)
+    _wald(session, call, found)
+
+
+def _wald(session: Session, call: Call, found: list[Restriction]) -> None:
+    from multilogit.results.testing import f_test
+
+    sums = session.last_estimation().vector.combined(one.weights for one in found)
+    values, adjusted = np.array([one.value for one in found]), sums.df is not None
+    if adjusted and "nosvyadjust" in call.options:
+        chi2 = replace(sums, df=None).wald(values)
+        test, title = f_test(chi2.statistic / chi2.df, chi2.df, sums.df), ["", "Unadjusted Wald test"]
+    else:
+        test, title = sums.wald(values), ["", "Adjusted Wald test"] * adjusted
+    session.returned = layouts.test_results(test)
+    dropped = [f"       Constraint {k} dropped" for k, one in enumerate(found, 1) if one.is_void]
+    name, full = layouts.test_name(test)
+    lines = f"{full:>20} = {fixed(test.statistic, 2):>7}", f"{'Prob > ' + name:>20} = {fixed(test.p_value, 4):>9}"
+    session.say(*title, "", *numbered(found), *dropped, "", *lines)
+
+
+@command("lincom", options="or RRr EForm Level()")
+def _lincom(session: Session, call: Call) -> None:
+    estimation = session.last_estimation()
+    found = combination(session, estimation.vector, call.text)
+    if not found.weights:
+        raise StataError("lincom needs an expression with a coefficient in it.")
+    total = estimation.vector.combined([found.weights])
+    total = replace(total, value=total.value - found.value, level=call.level)
+    ratios = {"or": "Odds Ratio", "rrr": "RRR", "eform": "exp(b)"}
+    logistic = estimation.results["cmd"] == "logistic"
+    heading = next((ratios[name] for name in ratios if name in call.options), "Odds Ratio" if logistic else "Coef.")
+    (row,) = figures(total if heading == "Coef." else total.exponentiated())
+    session.returned = dict(zip(("estimate", "se", "z" if total.df is None else "t", "p", "lb", "ub"), row))
+    line = layouts.Line("", "", "(1)", layouts.statistics(row))
+    table = layouts.estimates_table(str(estimation.results.get("depvar", "")), heading, "", total, [line])
+    session.say("", *numbered([found]), "", *table)
+
+
+def _stored(session: Session, name: str) -> Estimation:
+    if name != "." and name not in session.stored:
+        raise StataError(unknown("stored result", name[:60], session.stored), 111)
+    return session.last_estimation() if name == "." else session.stored[name]
+
+
+def _models(session: Session, names: list[str]) -> list[tuple[str, Model]]:
+    found = []
+    for name in list(session.stored) if names in (["_all"], ["*"]) else names:
+        if not isinstance(model := _stored(session, name), Model):
+            raise StataError(f"{name} holds margins, not a model.", 321)
+        found.append((name, model))
+    return found
+
+
+@command("lrtest", options="Stats")
+def _lrtest(session: Session, call: Call) -> None:
+    from multilogit.results.testing import chi_squared
+
+    names = call.text.split()
+    models = _models(session, names + ["."] * (len(names) == 1))
+    if len(models) != 2:
+        raise StataError("lrtest needs one or two stored models, as in: lrtest small .")
+    (inner, small), (outer, big) = sorted(models, key=lambda pair: pair[1].fit.record.parameters)
+    if small.sampling.vce != "OIM" or big.sampling.vce != "OIM":
+        raise StataError("An LR test is not valid with robust errors, pweights or svy. Use test.", 498)
+    for what, a, b in (
+        ("observations", small.results["N"], big.results["N"]),
+        ("outcomes", small.outcome, big.outcome),
+        ("models", small.kind, big.kind),
+    ):
+        if a != b:
+            raise StataError(f"The {what} differ ({a} and {b}), so one fit is not nested in the other.", 498)
+    if not (df := big.fit.record.parameters - small.fit.record.parameters):
+        raise StataError("The models have as many parameters, so one is not nested in the other.", 498)
+    # As in Stata, the nesting is taken on trust: the two may code the same predictors in different variables.
+    test = chi_squared(2 * (big.fit.llf - small.fit.llf), df)
+    session.returned = layouts.test_results(test)
+    facts = [(f"LR chi2({df})", fixed(test.statistic, 2)), ("Prob > chi2", fixed(test.p_value, 4))]
+    session.say(*layouts.header(["Likelihood-ratio test", f"(Assumption: {inner} nested in {outer})"], facts))
+    if "stats" in call.options:
+        _criteria(session, [(inner, small), (outer, big)])
+
+
+@command("estat ic", takes="")
+@command("ESTimates STATs")
+def _information(session: Session, call: Call) -> None:
+    _criteria(session, _models(session, call.text.split() or ["."]))
+
+
+def _criteria(session: Session, models: list[tuple[str, Model]]) -> None:
+    rows = []
+    for name, model in models:
+        fit, size = model.fit, float(model.results["N"])
+        cells = [general(fit.llnull), general(fit.llf), str(fit.record.parameters), *map(general, model.criteria())]
+        rows.append(("", name, [count(size), *cells]))
+    table = layouts.grid(["Obs", "ll(null)", "ll(model)", "df", "AIC", "BIC"], rows, "Model")
+    session.say("", "Akaike's information criterion and Bayesian information criterion", *table)
+
+
+@command("ESTimates STOre")
+def _store(session: Session, call: Call) -> None:
+    session.stored[valid_name(call.text)] = session.last_estimation()
+
+
+@command("ESTimates REStore")
+def _restore(session: Session, call: Call) -> None:
+    session.estimation = _stored(session, call.text)
+    session.say(f"(results {call.text} are active now)")
+
+
+@command("ESTimates Replay", options="Level() RRr or")
+def _replay(session: Session, call: Call) -> None:
+    for name, model in _models(session, call.text.split() or ["."]):
+        session.say("", f"Model {name}", *model_reports.report(model, replace(call, name=model.command)))
+
+
+@command("ESTimates drop", "ESTimates clear")
+def _drop(session: Session, call: Call) -> None:
+    for name in list(session.stored) if call.text == "_all" or call.name == "estimates clear" else call.text.split():
+        _stored(session, name)
+        session.stored.pop(name, None)

@@ -1,0 +1,193 @@
+"""mlogit, logit, logistic, ologit and clogit, and constraint."""
+
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import multilogit as ml
+from multilogit.errors import ScriptError
+from multilogit.scripts.stata import model_reports
+from multilogit.scripts.stata.coefficients import Entry, Level, Vector, equation_name, pick
+from multilogit.scripts.stata.design import Design, column, key_of, level_of, perfect_predictors
+from multilogit.scripts.stata.hypotheses import Restriction, numbered, restrictions
+from multilogit.scripts.stata.model import Model, last_model, sample_frame
+from multilogit.scripts.stata.sampling import sampling_of
+from multilogit.scripts.stata.session import Session
+from multilogit.scripts.stata.syntax import expect, numlist
+from multilogit.scripts.stata.table import Call, command
+from multilogit.scripts.stata.values import StataError, numeric, read_number
+from multilogit.scripts.stata.varlists import terms, variable
+
+_SHOWING = "Level() noHEADer noLOg BASElevels"
+# The fit always goes to the exact maximum, so these have nothing to change.
+_STOPPING = "TOLerance() LTOLerance() NRTOLerance() DIFficult ITERate()"
+_COMMON = f"vce() Robust CLuster() Constraints() {_SHOWING} {_STOPPING}"
+_model = partial(command, takes="text if in", prefixes="svy")
+_WEIGHTS = "fweight pweight iweight"
+
+
+@_model("MLOGit", weights=f"{_WEIGHTS} aweight", options=f"Baseoutcome|BASECategory() noCONStant RRr {_COMMON}")
+@_model("OLOGit", weights=f"{_WEIGHTS} aweight", options=f"or {_COMMON}")
+@_model("logit", weights=_WEIGHTS, options=f"noCONStant or asis {_COMMON}")
+@_model("logistic", weights=_WEIGHTS, options=f"noCONStant coef asis {_COMMON}")
+@_model("CLOGit", weights=_WEIGHTS, options=f"GRoup|STRata() or {_COMMON}")
+def _fit(session: Session, call: Call) -> None:
+    if call.text:
+        model = _estimate(session, call)
+    else:
+        model = last_model(call, call.name.replace("logistic", "logit"))
+        if call.condition or call.range or call.weight or set(call.options.typed) - model_reports.REPLAY_OPTIONS:
+            raise StataError(f"{call.name} needs an outcome. Without one it only shows the last fit again.", 100)
+    session.say(*model_reports.report(model, call))
+
+
+def _estimate(session: Session, call: Call) -> Model:
+    data, kind = session.data, call.name.replace("logistic", "logit")
+    first, rest = expect(r"(\S+)(.*)", call.text, f"{call.name} outcome predictors").groups()
+    outcome, wanted = variable(first, data.variables), terms(rest, data.variables)
+    names = [outcome, *(part.variable for term in wanted for part in term)]
+    for name in names:
+        numeric(data[name], name)
+    sampling, rows = sampling_of(call, names)
+    frame = sample_frame(session, outcome, kind in ("logit", "clogit"), names + sampling.columns, rows)
+    weights = frame[sampling.weight.expression].to_numpy(float) if sampling.weight else np.ones(len(frame))
+    inside = (weights != 0) & (frame[sampling.subpop].to_numpy() != 0 if sampling.subpop else True)
+    used = inside & frame.notna().all(axis=1).to_numpy()
+    if frame[outcome][used].nunique() < 2:
+        zero = " Zero is failure and every other value is success." * (kind in ("logit", "clogit"))
+        raise StataError(f"The outcome does not vary.{zero}" if used.any() else "There are no observations.", 2000)
+    design = Design.of(wanted, "noconstant" not in call.options, data, frame[used])
+    if kind == "logit" and "asis" not in call.options:
+        places = np.flatnonzero(used)
+        for note, settled in perfect_predictors(design, frame[used], frame[outcome].to_numpy()[used]):
+            session.say(f"note: {note}")
+            used[places[settled]] = False
+    kept, sample = used | ~inside, frame[used]
+    outcomes = _outcomes(session, outcome, sample[outcome])
+    options = dict(sampling.options)
+    if "baseoutcome" in call.options:
+        options["base"] = pick(outcomes, call.options.text("baseoutcome")).value
+    refit = partial(_quiet, getattr(ml, kind), design.formula(outcome, sample, weights[used]), **options)
+    frame = _labelled(session, kind, outcome, frame[kept].reset_index(drop=True))
+    fit = refit(frame)
+    equations = outcomes if kind == "mlogit" else [Level(outcome, outcome)]
+    vector = _vector(fit, design, equations, sample)
+    if imposed := _constraints(session, call, vector):
+        refit = partial(refit, constraints=[_written(vector, restriction, kind) for restriction in imposed])
+        vector = replace(vector, estimates=(fit := refit(frame)).coefficients)
+    if call.options.integer("iterate", 16_000) < len(fit.record.log) - 1:
+        raise ScriptError("iterate() would stop this fit short of its maximum, which is not supported. Leave it out.")
+
+    rows, counted = rows[kept], fit.sample.to_numpy() | ~inside[kept]
+    size = (
+        fit.nobs
+        if sampling.survey and kind != "clogit"
+        else (weights[kept] ** (sampling.kind == "fweight"))[counted].sum()
+    )
+    results, heading = model_reports.summary(call, fit, sampling, outcome, float(size))
+    if kind == "mlogit":
+        results["baseout"] = outcomes[fit.outcomes.index(fit.base)].value
+    model = Model(
+        fit, results, vector, call.name, outcome, outcomes, design, sampling, refit, heading + numbered(imposed)
+    )
+    session.post(model, rows[counted])
+    session.workspace.fits.append(fit)
+    for line in model_reports.progress(model, call):
+        session.say(line)
+    return model
+
+
+def _quiet(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    with warnings.catch_warnings():  # they are printed as notes
+        warnings.simplefilter("ignore", ml.MultilogitWarning)
+        return function(*arguments, **options)
+
+
+def _outcomes(session: Session, name: str, values: pd.Series) -> list[Level]:
+    """Each outcome with the name of its equation."""
+    found: dict[str, Level] = {}
+    for k, value in enumerate(np.unique(values.to_numpy(float)).tolist(), 1):
+        level = level_of(session.data, name, value)
+        text = equation_name(level.text) if value in session.data.labels_of(name) else level.text
+        text = f"_eq_{k}" if text in found else text
+        found[text] = Level(repr(value).removesuffix(".0"), text)
+    return list(found.values())
+
+
+def _labelled(session: Session, kind: str, outcome: str, frame: pd.DataFrame) -> pd.DataFrame:
+    """Label the outcome for those who use the fit from Python, unless a label could be mistaken."""
+    labels = {int(k): text for k, text in session.data.labels_of(outcome).items() if k in frame[outcome].to_numpy()}
+    plain = len(set(labels.values())) == len(labels) and all(read_number(text) is None for text in labels.values())
+    return ml.label(frame, {outcome: labels}) if labels and plain and kind in ("mlogit", "ologit") else frame
+
+
+def _vector(fit: Any, design: Design, equations: list[Level], sample: pd.DataFrame) -> Vector:
+    """Every coefficient that Stata lists, with its place among the fit's."""
+    labels, several = fit.coefficients.labels, fit.model == "mlogit"
+    cuts = len(fit.outcomes) - 1 if fit.model == "ologit" else 0
+    count = len(labels["term"]) - cuts
+    places = {
+        (fit.outcomes.index(outcome) if several else 0, key_of(term)): k
+        for k, (outcome, term) in enumerate(zip(labels["outcome"], labels["term"][:count]))
+    }
+    states = {key_of(name): "omitted" for name in fit.omitted} | {key: "" for _, key in places}
+    cells = []
+    for cell in design.cells() + [()] * (design.constant and fit.model in ("mlogit", "logit")):
+        status = states.get(key := design.key(cell), "base")
+        empty = status and any(level for _, level in cell) and not column(cell, sample).any()
+        cells.append((cell, key, "empty" if empty else status))
+    entries = [
+        Entry(equation, cell, places.get((j, key)), status)
+        for j, equation in enumerate(equations)
+        for cell, key, status in cells
+    ]
+    entries += [Entry(equations[0], ((f"/cut{k + 1}", None),), count + k) for k in range(cuts)]
+    return Vector(fit.coefficients, entries)
+
+
+def _constraints(session: Session, call: Call, vector: Vector) -> list[Restriction]:
+    if "constraints" not in call.options:
+        return []
+    texts = [session.constraints[k] for k in _defined(session, call.options.text("constraints"))]
+    return [one for text in texts for one in restrictions(session, vector, text) if not one.is_void]
+
+
+def _defined(session: Session, text: str) -> list[int]:
+    numbers = numlist(re.sub(r"(?<=[0-9])-", "/", text))
+    if absent := [k for k in numbers if k not in session.constraints]:
+        raise StataError(f"Constraint {absent[0]:g} is not defined. Write: constraint 1 [2]x = [3]x", 412)
+    return list(dict.fromkeys(map(int, numbers)))
+
+
+def _written(vector: Vector, restriction: Restriction, kind: str) -> str:
+    """A restriction in the fit's own names."""
+    parts = [
+        f"{weight!r}*{f'[{entry.equation.token}]' * (kind == 'mlogit')}{vector.estimates.labels['term'][entry.position]}"
+        for entry, weight in restriction.weights.items()
+        if entry.position is not None
+    ]
+    if not parts:
+        raise StataError(f"The constraint {restriction} cannot hold: its coefficients are fixed at zero.", 412)
+    return f"{' + '.join(parts)} = {restriction.value!r}"
+
+
+@command("CONStraint", "CONStraint DEfine", form="raw")
+def _constraint(session: Session, call: Call) -> None:
+    number, text = expect(r"([0-9]{1,4})\s+(.+)", call.text, "constraint 1 [2]x = [3]x").groups()
+    session.constraints[int(number)] = text
+
+
+@command("CONStraint drop", "CONStraint List", "CONStraint Dir")
+def _constraint_list(session: Session, call: Call) -> None:
+    everything = call.text == "_all" or not (call.text or call.name == "constraint drop")
+    for number in sorted(session.constraints) if everything else _defined(session, call.text):
+        if call.name == "constraint drop":
+            del session.constraints[number]
+        else:
+            session.say(f"{number:6}:  {session.constraints[number]}")

@@ -1,0 +1,131 @@
+"""From a factor-variable list to a formula, and from the formula's columns back to Stata's coefficients."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from multilogit.scripts.stata.coefficients import Cell, Entry, Level
+from multilogit.scripts.stata.dataset import Dataset
+from multilogit.scripts.stata.limits import within
+from multilogit.scripts.stata.values import Array, StataError, as_macro, brief
+from multilogit.scripts.stata.varlists import Base, Part, Term
+
+
+def level_of(data: Dataset, name: str, value: float) -> Level:
+    return Level(as_macro(value), data.labels_of(name).get(value) or brief(value))
+
+
+def column(cell: Cell, frame: pd.DataFrame) -> Array:
+    parts = (frame[name].to_numpy() == level.value if level else frame[name].to_numpy(float) for name, level in cell)
+    return np.prod(list(parts), axis=0)
+
+
+@dataclass(frozen=True)
+class Design:
+    terms: list[Term]
+    levels: dict[str, list[Level]]  # of each factor
+    constant: bool
+
+    @classmethod
+    def of(cls, terms: list[Term], constant: bool, data: Dataset, sample: pd.DataFrame) -> "Design":
+        levels = {}
+        for name in dict.fromkeys(part.variable for term in terms for part in term if part.categorical):
+            values = np.unique(sample[name].to_numpy(float))
+            if len(wrong := values[(values < 0) | (values != np.floor(values))]):
+                found = f"{name} holds {brief(wrong[0])}"
+                raise StataError(f"A factor takes whole numbers of 0 or more, but {found}. Write c.{name}.", 452)
+            levels[name] = [level_of(data, name, value) for value in values.tolist()]
+        design = cls(terms, levels, constant)
+        within(sum(prod(len(design.choices(part)) for part in term) for term in terms), "columns in a model")
+        return design
+
+    def choices(self, part: Part) -> list[Level] | list[None]:
+        if not part.categorical:
+            return [None]
+        if part.levels:
+            known = {level.value: level for level in self.levels[part.variable]}
+            return [known.get(value, Level(str(value), str(value))) for value in part.levels]
+        return self.levels[part.variable]
+
+    def cells(self) -> list[Cell]:
+        """Every column, base levels included."""
+        crossed = (
+            product(*([(part.variable, level) for level in self.choices(part)] for part in term)) for term in self.terms
+        )
+        return list({frozenset(Counter(cell).items()): cell for cells in crossed for cell in cells}.values())
+
+    def formula(self, outcome: str, sample: pd.DataFrame, weights: Array) -> str:
+        written = [
+            ":".join(
+                self._factor(part, sample[part.variable], weights)
+                if part.categorical
+                else self._power(part.variable, n)
+                for part, n in Counter(term).items()
+            )
+            for term in sorted(self.terms, key=len)  # main effects decide which cells of an interaction are bases
+        ]
+        return f"{_quoted(outcome)} ~ {' + '.join(['0'] * (not self.constant) + written) or '1'}"
+
+    def _power(self, name: str, power: int) -> str:
+        if power > 1:
+            return f"I({_quoted(name)}**{power})"
+        return f"I({_quoted(name)})" if name in self.levels else _quoted(name)
+
+    def _factor(self, part: Part, values: pd.Series, weights: Array) -> str:
+        name, base = _quoted(part.variable), part.base or Base("first")
+        if part.levels:
+            return f"C({name}, levels={list(part.levels)})"
+        if base.rule == "none":
+            return f"C({name}, base=None)"
+        levels = [level.value for level in self.levels[part.variable]]
+        totals = pd.Series(weights).groupby(values.to_numpy(float)).sum()
+        places = {**dict(enumerate(levels, 1)), "first": levels[0], "last": levels[-1], "freq": totals.idxmax()}
+        value = (
+            base.number if base.rule == "value" else places.get(base.number if base.rule == "position" else base.rule)
+        )
+        if value is None:
+            raise StataError(f"{part.variable} has only {len(levels)} levels, so none is number {base.number}.")
+        # With a base that has no rows, the last level is collinear and serves in its place.
+        value = value if value in totals.index else totals.index[-1]
+        return f"C({name})" if value == totals.index[0] else f"C({name}, base={value:.0f})"
+
+    def key(self, cell: Cell) -> frozenset[str]:
+        """The parts of the name that the formula gives this column."""
+        powers = Counter(name for name, level in cell if not level)
+        indicators = (f"{name}[{level.token}]" for name, level in cell if level)
+        parts = [*indicators, *(self._power(*power) for power in powers.items())]
+        return key_of(":".join(parts) or "Intercept")
+
+
+def key_of(name: str) -> frozenset[str]:
+    return frozenset(name.replace("`", "").split(":"))
+
+
+def _quoted(name: str) -> str:
+    return name if name.isascii() and name not in ("True", "False", "None", "and", "or", "not") else f"`{name}`"
+
+
+def perfect_predictors(design: Design, sample: pd.DataFrame, success: Array) -> Iterator[tuple[str, Array]]:
+    """Logit's screen: a note and the rows to leave out, for each column that settles the outcome where it is not 0."""
+    left, before = np.ones(len(sample), bool), -1
+    while left.sum() != before:
+        before = left.sum()
+        for cell in design.cells():
+            x, name = column(cell, sample), Entry(Level("", ""), cell).name
+            low, high = x[left].min(), x[left].max()
+            two_valued = design.constant and ((x == low) | (x == high))[left].all()
+            for value in dict.fromkeys([0, low, high] if two_valued else [0]):
+                rows = left & (x != value)
+                if 0 < rows.sum() < left.sum() and np.ptp(success[rows]) == 0:
+                    left &= ~rows
+                    if np.ptp(success[left]) == 0:
+                        raise StataError(f"{name} predicts the data perfectly, so no estimate exists.", 2000)
+                    outcome = "success" if success[rows][0] else "failure"
+                    note = f"{name} != {brief(value)} predicts {outcome} perfectly"
+                    yield f"{note}\n      {name} dropped and {rows.sum():,} obs not used", rows
+                    break
