@@ -34,14 +34,14 @@ class Plot(Figure):
         return stream.getvalue()
 
 
-def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
+def save_figure(figure: Figure, path: str | os.PathLike[str], dpi: float = DPI) -> None:
     """Write the figure in the format that the suffix names, such as .png, .pdf or .svg."""
     # PGF is left out because it would pass labels to LaTeX as markup.
     kinds = [f".{kind}" for kind in figure.canvas.get_supported_filetypes() if kind != "pgf"]
     kind = suffix(path, kinds, "plot")[1:]
     # Publishers refuse the Type 3 fonts that are matplotlib's default.
     with replacing(path) as scratch, matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
-        figure.savefig(scratch, format=kind, dpi=_dpi(figure, DPI))
+        figure.savefig(scratch, format=kind, dpi=_dpi(figure, dpi))
 
 
 def figure_svg(figure: Figure) -> str:
