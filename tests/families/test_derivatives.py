@@ -8,6 +8,7 @@ from multilogit.data.blocks import Blocks
 from multilogit.data.rows import Rows
 from multilogit.estimation.likelihood import Block, Likelihood
 from multilogit.families.conditional import Conditional
+from multilogit.families.grams import weighted_grams
 from multilogit.families.multinomial import Multinomial
 from multilogit.families.ordered import Ordered
 
@@ -69,6 +70,15 @@ def test_derivatives_of_log_probabilities(family):
     np.testing.assert_allclose(slope(eta)[0], np.einsum("jnm,mn->jn", numeric, change), atol=1e-8)
     bend = jacobian(lambda d: slope(eta + d)[0], still).transpose(0, 2, 1)
     np.testing.assert_allclose(np.broadcast_to(slope(eta)[1], bend.shape), bend, atol=1e-8)
+
+
+@pytest.mark.parametrize(("weights", "dense", "levels"), [(1, 7, 0), (10, 7, 0), (10, 30, 0), (3, 4, 60), (6, 0, 60)])
+def test_weighted_grams(weights, dense, levels):
+    rng = np.random.default_rng(0)
+    indicators = np.arange(levels)[:, None] == rng.integers(0, 60, 1500)
+    x = np.vstack([indicators, rng.normal(size=(dense, 1500)), indicators * rng.normal(size=1500)])
+    w = rng.random((weights, 1500))
+    np.testing.assert_allclose(weighted_grams(w, x), x * w[:, None] @ x.T, atol=1e-10)
 
 
 def test_ordered_tails_keep_their_digits():

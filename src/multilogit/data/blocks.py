@@ -48,6 +48,12 @@ class Blocks(Generic[T]):
         """Run the steps now, so that later sweeps need not."""
         return Blocks(list(self))
 
+    def bundled(self, size: int) -> "Blocks[list[T]]":
+        """Lists of up to `size` blocks, for a job whose result is costly to merge."""
+        if not isinstance(self.parts, list) or self.steps:
+            return self.map(lambda block: [block])
+        return Blocks([self.parts[start : start + size] for start in range(0, len(self.parts), size)])
+
     def first(self) -> T:
         return next(block for part in self.parts for block in unfold(self.steps, part))
 

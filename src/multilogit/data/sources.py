@@ -95,5 +95,5 @@ def require_held(source: Source, feature: str) -> None:
     if not source.held:
         raise NotApplicableError(
             f"{feature} needs the data in memory, but these are streamed or on a cluster. Load them into one frame "
-            "first (ml.read, or compute() for Dask)."
+            "first: pass ml.scan(path, stream=False), or call compute() on a Dask frame."
         )

@@ -20,7 +20,7 @@ from multilogit.estimation.model import Model, family_for
 from multilogit.estimation.optimum import Optimum, Problem, pilot
 from multilogit.estimation.separation import CompleteSeparationError
 from multilogit.estimation.solver import Space
-from multilogit.estimation.variance import Strata, root_of
+from multilogit.estimation.variance import Strata, Terms, root_of
 from multilogit.formula.design import Design, learn
 from multilogit.formula.planning import plan_for
 
@@ -41,7 +41,7 @@ def fit(request: Request, source: Source) -> Fitted:
 
     family = family_for(request.kind, size, work.basis.width, int(totals.argmax()) if len(totals) else 0)
     model = Model(request.kind, design, outcome, family, work.basis, family.start(totals, design.intercept))
-    space, start = _space(request, sample, model, base, work.sizes)
+    space, start = _space(request, sample, model, base, work)
     problem = Problem(Likelihood(family, work.blocks, request.firth), space, work.sizes, partial(all_contrasts, model))
     newton = sample.tally.cases * parameters**2 < _NEWTON_WORK or request.firth
     optimum = _maximise(problem, model, start, None if newton else work, totals)
@@ -81,10 +81,13 @@ def _check_size(kind: str, outcomes: int, columns: int, sample: Sample, final: b
     return parameters
 
 
-def _space(request: Request, sample: Sample, model: Model, base: int | None, sizes: Array) -> tuple[Space, Array]:
+def _space(
+    request: Request, sample: Sample, model: Model, base: int | None, work: workspace.Workspace
+) -> tuple[Space, Array]:
     """Where theta may lie, and a point there to start from."""
-    weight = sample.tally.weight / sample.tally.cases
-    space = Space(sizes[model.family.columns], min(weight, 1.0) if request.sampling.freq else weight)
+    weight, columns = sample.tally.weight / sample.tally.cases, model.family.columns
+    spreads = np.sqrt(work.gram.diagonal() / sample.tally.weight)
+    space = Space(work.sizes[columns], min(weight, 1.0) if request.sampling.freq else weight, None, spreads[columns])
     if not request.constraints:
         return space, model.theta
     rows, values, _ = names_of(model, base).read(request.constraints)
@@ -114,7 +117,7 @@ def _meat(sample: Sample, strata: Strata | None, optimum: Optimum, newton: bool)
         return root_of(whitened @ whitened.T), found
     family, theta = optimum.likelihood.family, optimum.theta
 
-    def scores(block: Block) -> tuple[Rows, Array]:
-        return block.rows, family.scores(block.likelihood(family, theta)[1], block.x)
+    def scores(block: Block) -> tuple[Rows, Terms]:
+        return block.rows, family.factors(block.likelihood(family, theta)[1], block.x)
 
     return optimum.root.T @ strata.root(optimum.likelihood.blocks, scores, len(theta)), None

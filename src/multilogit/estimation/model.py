@@ -71,7 +71,7 @@ class Model:
         return [own[i] for i in order], matrix[order]
 
     def coefficients(self, base: int | None) -> tuple[list[Coefficient], Array]:
-        """The coefficients against a base, whose own are zero, and the matrix that makes them from theta."""
+        """The coefficients against a base (its own are zero), and the matrix that makes them of theta."""
         names, matrix = self._unbased
         home = {c.name: i for i, c in enumerate(names) if c.outcome is not None and c.outcome == base}
         shared = sum(c.outcome is None for c in names)
@@ -89,7 +89,7 @@ def family_for(kind: str, outcomes: int, width: int, reference: int) -> Family:
 
 
 def within(x: Array, rows: Rows) -> Array:
-    """Choice data as differences from one alternative of each case, which are all that matter. Other data as they are."""
+    """Choice data as differences from one alternative of each case, which alone matter. Other data as they are."""
     available = rows.tags.get("available")
     if available is None:
         return x

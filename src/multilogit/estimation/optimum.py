@@ -11,7 +11,7 @@ from multilogit.estimation.likelihood import Likelihood, Point
 from multilogit.estimation.separation import Divergence, find
 from multilogit.estimation.solver import Space, climb
 
-_ROUNDS = 20
+_ROUNDS, _FIRTH_ROUNDS = 20, 4  # a penalised climb is never cut short to look for separation
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Problem:
         likelihood, space, divergence, wary = self.likelihood, self.space, None, not firth
         log: list[float] = []
         loose = {"finish": False, "tolerance": 1e-6} if value_only else {}
-        for _ in range(_ROUNDS):
+        for _ in range(_FIRTH_ROUNDS if firth else _ROUNDS):
             root = None if guess is None else space.inverse_root(guess)
             summit = climb(likelihood, theta, space, root, penalised=firth, wary=wary, **loose)  # type: ignore[arg-type]
             theta, log = summit.theta, log + summit.log[bool(log) :]

@@ -67,8 +67,8 @@ def find(
     """Look for separation from a point that has drifted towards it. Also return the directions that stay finite.
 
     Only directions that leave every doubtful prediction alone can diverge, and they are few. A linear programme on
-    them then decides exactly. `limiting` is the likelihood with any separation found so far, and `probes` are the linear
-    functions of theta that will be reported.
+    them then decides exactly. `limiting` is the likelihood with any separation found so far, and `probes` are the
+    linear functions of theta that will be reported.
     """
     family, free = likelihood.family, space.free
     if space.span is None and not likelihood.blocks.sweep(lambda block: _mistakes(family, block, theta)):

@@ -27,6 +27,7 @@ class Space:
     units: Array  # the typical size of the column that each parameter multiplies
     weight: float  # of a typical case
     span: Array | None = None  # P by r, orthonormal once multiplied by `units`; None leaves every direction free
+    spreads: Array | float = 0.0  # the root mean square of each parameter's column, which an outlier does inflate
 
     @property
     def free(self) -> Array:
@@ -96,24 +97,26 @@ def climb(
             return Summit("short", point.theta, point.value, root, log)
         step = _direction(point.gradient, root, memory)
         size, gain = float(np.abs(step * space.units).max()), float(step @ point.gradient)
-        negligible = gain < 1e-17 * space.weight
+        reach = 5 + np.abs(point.theta * space.units).max()
+        negligible = gain < (1e-13 if penalised else 1e-17) * space.weight  # a log determinant has more rounding
+        # An outlier holds steps back until its own prediction settles, so the finish is judged on its scale too.
+        swing = max(size, float(np.abs(step * space.spreads).max()))
         # Rounding puts a floor under the step, which shows as negligible steps that no longer shrink.
-        arrived = size < tolerance or (negligible and last / 2 < size < 1e-4)
+        arrived = swing < tolerance or (negligible and last / 2 < swing < 1e-6 * reach)
         if arrived and (exact is not None or not finish):
             vague = (np.square(root).sum(axis=1) * space.units**2).max() * space.weight > 1e6
             return Summit("level" if vague else "top", point.theta + step, point.value, root, log)
         if wary and size > 0.05 and gain < 1e-3 * space.weight * size**2:
             return Summit("short", point.theta, point.value, root, log)
         # Ask for the information when this step is expected to be the last.
-        closing = finish and (arrived or negligible or size * size < last * tolerance / 2 < np.inf)
-        reach = 5 + np.abs(point.theta * space.units).max()
+        closing = finish and (arrived or negligible or swing * swing < last * tolerance / 2 < np.inf)
         new = _search(objective, point, step * min(1, reach / max(size, tolerance)), newton or closing)
         if new is None:
             return Summit("short", point.theta, point.value, root, log)
         moved, bend = new.theta - point.theta, point.gradient - new.gradient
         if (penalised or not newton) and (curvature := float(moved @ bend)) > 0:
             memory = [*memory[1 - _MEMORY :], (moved, bend, curvature)]
-        point, last = new, size
+        point, last = new, swing
         log.append(point.value)
     return Summit("short", point.theta, point.value, root, log)
 
@@ -131,10 +134,12 @@ def _direction(gradient: Array, root: Array, memory: list[tuple[Array, Array, fl
 
 
 def _search(objective: Objective, point: Point, step: Array, exact: bool) -> Point | None:
-    """Halve the step until the value does not fall by more than its own rounding."""
-    for _ in range(50):
+    """Halve the step until the value does not fall."""
+    for _ in range(40):
         new = objective(point.theta + step, exact)
         if new.value >= point.value - 1e-12 * (1 + abs(point.value)):
             return new
+        if new.value > point.value - 1e-5 and new.gradient @ step > -0.8 * (point.gradient @ step):
+            return new  # the value is too rough to show so small a gain, but the slope is not
         step = step / 2
     return None

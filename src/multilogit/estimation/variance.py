@@ -20,6 +20,7 @@ from multilogit.data.units import Units
 from multilogit.errors import DataError, LimitError, listing
 
 T = TypeVar("T")
+Terms = Array | tuple[Array, Array]  # a column for each case; or two such arrays, every pair of whose rows multiplies
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Strata:
     def inflation(self) -> float:
         return len(self.sizes) / np.count_nonzero(self.sizes > 1) if self.single_unit == "scaled" else 1.0
 
-    def root(self, blocks: Blocks[T], influence: Callable[[T], tuple[Rows, Array]], size: int) -> Array:
+    def root(self, blocks: Blocks[T], influence: Callable[[T], tuple[Rows, Terms]], size: int) -> Array:
         """A root of the variance of a weighted sum. `influence` gives a block's rows and their `size` by n terms."""
         factors = np.where(
             self.sizes > 1, self.inflation * (1 - self.rates) * self.sizes / np.maximum(self.sizes - 1, 1e-9), 0
@@ -83,16 +84,19 @@ class Strata:
                     f"{len(homes):,} clusters times {size:,} estimates is past the limit of {limits.CLUSTER_TOTALS:,}. "
                     "Use coarser clusters, or ask for fewer estimates."
                 )
-            units = blocks.sweep(lambda block: Totals.of(*influence(block), "unit", len(homes))).dense()
-            weighted = units * np.sqrt(factors[homes])[:, None]
-            squares, totals = weighted.T @ weighted, _grouped(homes, np.ones(len(homes)), units, layers)
+            bundles = blocks.bundled(min(len(homes) // 500 + 1, 16))
+            units = bundles.sweep(lambda some: Totals.of(list(map(influence, some)), "unit", len(homes))).dense()
+            totals = _grouped(homes, np.ones((len(homes), 1)), units, layers)
+            units *= np.sqrt(factors[homes])[:, None]
+            squares = units.T @ units
         else:
 
             def sums(block: T) -> tuple[Array, Totals]:
                 rows, terms = influence(block)
-                totals = Totals.of(rows, terms, "stratum", layers)
-                terms *= np.sqrt(factors[rows.tags["stratum"]] * (rows.w if self.counts else rows.w**2))
-                return terms @ terms.T, totals
+                left, right = _factors(terms)
+                left = left * np.sqrt(factors[rows.tags["stratum"]] * (rows.w if self.counts else rows.w**2))
+                scaled = (left[:, None] * right).reshape(size, -1)
+                return np.dot(scaled, scaled.T), Totals.of([(rows, terms)], "stratum", layers)
 
             squares, found = blocks.sweep(sums)
             totals = found.dense()
@@ -113,13 +117,16 @@ class Totals:
     groups: Array | None = None
 
     @classmethod
-    def of(cls, rows: Rows, terms: Array, tag: str, count: int) -> "Totals":
+    def of(cls, pieces: list[tuple[Rows, Terms]], tag: str, count: int) -> "Totals":
+        lefts, rights = zip(*(_factors(terms) for _, terms in pieces))
+        lefts = tuple(left * rows.w for left, (rows, _) in zip(lefts, pieces))
         if count == 1:
-            return cls(1, (terms @ rows.w)[None])
-        if count < len(rows) // 2:
-            return cls(count, _grouped(rows.tags[tag], rows.w, terms.T, count))
-        groups, index = np.unique(rows.tags[tag], return_inverse=True)
-        return cls(count, _grouped(index, rows.w, terms.T, len(groups)), groups)
+            return cls(1, sum(np.dot(left, right.T) for left, right in zip(lefts, rights)).reshape(1, -1))
+        index, groups = np.concatenate([rows.tags[tag] for rows, _ in pieces]), None
+        if count > len(index):
+            groups, index = np.unique(index, return_inverse=True)
+        sums = _grouped(index, _by_case(lefts), _by_case(rights), count if groups is None else len(groups))
+        return cls(count, sums, groups)
 
     def dense(self) -> Array:
         if self.groups is None:
@@ -134,10 +141,23 @@ class Totals:
         return Totals(self.count, sums)
 
 
-def _grouped(index: Array, w: Array, values: Array, count: int) -> Any:
+def _factors(terms: Terms) -> tuple[Array, Array]:
+    return terms if isinstance(terms, tuple) else (np.ones((1, terms.shape[1])), terms)
+
+
+def _by_case(arrays: tuple[Array, ...]) -> Array:
+    out = np.empty((sum(array.shape[1] for array in arrays), len(arrays[0])))
+    return np.concatenate([array.T for array in arrays], out=out)
+
+
+def _grouped(index: Array, left: Array, right: Array, count: int) -> Any:
+    """The sum over each group's rows of the outer product of `left` and `right`, flattened."""
     from scipy.sparse import csc_array
 
-    return csc_array((w, index, np.arange(len(w) + 1)), shape=(count, len(w))) @ values
+    cases, width = left.shape
+    targets = (index.astype(np.int32) * width)[:, None] + np.arange(width, dtype=np.int32)
+    starts = np.arange(0, left.size + 1, width, dtype=np.int32)
+    return (csc_array((left.ravel(), targets.ravel(), starts), shape=(count * width, cases)) @ right).reshape(count, -1)
 
 
 def root_of(covariance: Array) -> Array:

@@ -36,6 +36,7 @@ def encoded(sample: Sample, design: Design, basis: Basis, shape: tuple[int, ...]
     """`shape` is that of a case: empty, or the number of alternatives."""
     width = len(design.columns) * int(np.prod(shape))
     room = width + 2 * len(sample.selector.outcome.levels or ())
+    room = min(room, 64 + room // 16)  # a wide model's sums are costly to merge, so its blocks stay long
     blocks = sample.rows.expand(lambda rows: rows.split(room)).keep().map(partial(encode, design, basis))
     return blocks if sample.source.held and width * sample.tally.cases > _KEPT else blocks.keep()
 

@@ -32,6 +32,9 @@ class Family(Protocol):
     def scores(self, r: Array, x: Array) -> Array:
         """The same for each case: P by n."""
 
+    def factors(self, r: Array, x: Array) -> tuple[Array, Array]:
+        """Two arrays whose products, row by row, are the scores. Sums by cluster are quicker from these."""
+
     def coefficients(self, raw: Array) -> Array:
         """The matrix that takes theta to the reported coefficients, given the one that does so for one equation."""
 

@@ -31,6 +31,9 @@ class Conditional(Softmax):
     def scores(self, r: Array, x: Array) -> Array:
         return np.einsum("kjn,jn->kn", x, r)
 
+    def factors(self, r: Array, x: Array) -> tuple[Array, Array]:
+        return np.ones((1, r.shape[1])), self.scores(r, x)
+
     def coefficients(self, raw: Array) -> Array:
         return raw
 

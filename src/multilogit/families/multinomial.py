@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from multilogit.arrays import Array
+from multilogit.families.grams import weighted_grams
 from multilogit.families.softmax import Softmax
 
-_CACHE = 250_000  # numbers in one slab of products
+_PAIR_WEIGHTS = 2_000_000  # held at once
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,9 @@ class Multinomial(Softmax):
     def scores(self, r: Array, x: Array) -> Array:
         return (r[self.others, None] * x).reshape(-1, x.shape[1])
 
+    def factors(self, r: Array, x: Array) -> tuple[Array, Array]:
+        return r[self.others], x
+
     def coefficients(self, raw: Array) -> Array:
         matrix = np.zeros((self.outcomes, len(raw), len(self.others), self.width))
         matrix[self.others, :, np.arange(len(self.others))] = raw
@@ -60,35 +64,16 @@ class Multinomial(Softmax):
 
     def information(self, p: Array, w: Array, x: Array) -> Array:
         first, second = self._pairs
-        few = self.width > 4 * len(first)  # with few pairs it is quicker to weight x than to pair its columns
-        layers = len(first) if few else self.width // 2 + 1
-        step = min(max(_CACHE // max(layers * self.width, len(first)), 256), len(w))
-        scratch, weighted = np.empty(layers * self.width * step), p * w
-        total = np.zeros((len(first), self.width, self.width) if few else (len(first), layers * self.width))
-        for start in range(0, len(w), step or 1):
-            rows = slice(start, start + step)
-            weights = weighted[first, rows] * p[second, rows]
-            slab = scratch[: layers * self.width * weights.shape[1]].reshape(layers, self.width, -1)
-            if few:
-                np.multiply(np.sqrt(weights)[:, None], x[:, rows], out=slab)
-                total += slab @ slab.transpose(0, 2, 1)
-            else:
-                total += np.dot(weights, _column_pairs(x[:, rows], slab).T)
+        step = max(_PAIR_WEIGHTS // len(first), 256)
+        weighted, total = p * w, np.zeros((len(first), self.width, self.width))
+        for rows in (slice(start, start + step) for start in range(0, len(w), step)):
+            total += weighted_grams(weighted[first, rows] * p[second, rows], x[:, rows])
         return total
 
-    @cached_property
-    def _unpairing(self) -> Array:
-        """Where `_column_pairs` puts the product of two columns."""
-        i = np.arange(self.width)
-        apart = (i - i[:, None]) % self.width
-        ahead = apart * self.width + i[:, None]
-        return np.minimum(ahead, ahead.T)
-
     def unpack(self, packed: Array) -> Array:
-        blocks = packed if packed.ndim == 3 else packed.take(self._unpairing, axis=1)
         first, second = self._pairs
         full = np.zeros((self.outcomes, self.outcomes, self.width, self.width))
-        full[first, second] = full[second, first] = -blocks
+        full[first, second] = full[second, first] = -packed
         full.reshape(-1, self.width, self.width)[:: self.outcomes + 1] = -full.sum(axis=1)
         kept = full.take(self.others, axis=0).take(self.others, axis=1)
         return kept.transpose(0, 2, 1, 3).reshape(len(self.columns), -1)
@@ -109,11 +94,3 @@ class Multinomial(Softmax):
             pull[j] += p[k] * variance
             pull[k] += p[j] * variance
         return p * (pull - (p * pull).sum(axis=0)) / 2
-
-
-def _column_pairs(x: Array, out: Array) -> Array:
-    """Each column times the one d places on, cyclically, for d up to K / 2: every pair, in a single multiplication."""
-    width, size = x.shape
-    ring = np.concatenate([x, x[: width // 2]])
-    shifted = np.ndarray((width // 2 + 1, width, size), float, ring, 0, (ring.strides[0], *ring.strides))
-    return np.multiply(shifted, ring[:width], out=out).reshape(-1, size)

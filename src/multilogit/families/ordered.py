@@ -35,6 +35,9 @@ class Ordered:
     def scores(self, r: Array, x: Array) -> Array:
         return np.concatenate([-r.sum(axis=0) * x[1:], r * x[0]])
 
+    def factors(self, r: Array, x: Array) -> tuple[Array, Array]:
+        return np.ones((1, r.shape[1])), self.scores(r, x)
+
     def coefficients(self, raw: Array) -> Array:
         cuts = self.outcomes - 1
         slopes = np.hstack([raw[1:, 1:], np.zeros((len(raw) - 1, cuts))])

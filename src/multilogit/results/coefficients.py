@@ -9,7 +9,7 @@ from multilogit.arrays import Array
 from multilogit.data.columns import text
 from multilogit.display import numbers
 from multilogit.display.table import Cell, Row, Table
-from multilogit.errors import NotApplicableError
+from multilogit.errors import NotApplicableError, OptionError
 from multilogit.estimation.fitted import Fitted, Record
 from multilogit.estimation.model import Coefficient
 from multilogit.results import layouts
@@ -81,8 +81,9 @@ def model_test(fitted: Fitted) -> tuple[str, Outcome]:
     if record.sampling.method == "classical" and np.isfinite(record.null) and not record.constraints and not constants:
         return "LR", chi_squared(max(2 * (record.loglik - record.null), 0) if count else 0.0, count)
     try:
-        return "Wald", tested.wald()
-    except NotApplicableError:
+        free = np.arange(count) if tested.root is None else np.flatnonzero(tested.root.any(axis=1))
+        return "Wald", tested.take(free.tolist()).wald()
+    except (NotApplicableError, OptionError):  # too few clusters, diverging slopes, or constraints that rule zero out
         return "Wald", Outcome(np.nan, count, np.nan, None if record.df is None else max(record.df - count + 1, 0))
 
 
@@ -116,7 +117,7 @@ def summary(fitted: Fitted, exponentiate: bool, iterations: bool) -> Table:
     if record is None:
         return replace(table, notes=["Made from printed coefficients, so it has no standard errors."])
     title = ("Survey: " if record.sampling.designed else "") + table.title + (" (Firth)" if record.firth else "")
-    log = [f"Iteration {i}: {_criterion(record).lower()} = {numbers.general(v, 10)}" for i, v in enumerate(record.log)]
+    log = [f"Iteration {i}: {criterion(record).lower()} = {numbers.general(v, 10)}" for i, v in enumerate(record.log)]
     return replace(
         table,
         title=title,
@@ -146,7 +147,7 @@ def _base_fact(fitted: Fitted) -> tuple[str, str]:
     return "Base alternative" if model.design.choice else "Base outcome", text(model.outcomes[fitted.base])
 
 
-def _criterion(record: Record) -> str:
+def criterion(record: Record) -> str:
     if record.firth:
         return "Penalized log likelihood"
     return (
@@ -186,7 +187,7 @@ def _fit_facts(fitted: Fitted, record: Record) -> list[tuple[str, str]]:
             ("Prob > F", numbers.fixed(test.p_value, 4)),
         ]
     if not record.sampling.designed:
-        facts.append((_criterion(record), numbers.general(record.loglik, 10)))
+        facts.append((criterion(record), numbers.general(record.loglik, 10)))
         if np.isfinite(record.null) and not record.firth:
             facts.append(("Pseudo R2", numbers.fixed(1 - record.loglik / record.null, 4)))
     return facts
