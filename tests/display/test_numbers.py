@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from multilogit.display.numbers import count, fixed, general
+from multilogit.display.numbers import count, fixed, general, legible
 
 
 @pytest.mark.parametrize(
@@ -40,3 +40,18 @@ def test_general_gives_back_what_stata_printed(shared):
 
 def test_values_that_are_not_finite():
     assert [general(math.nan), fixed(math.inf, 2), count(math.nan), general(-math.inf)] == [".", "+inf", ".", "-inf"]
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "text"),
+    [
+        (0.12345, 0.05, "0.123"),
+        (0.00004321, 0.05, "0.000043"),
+        (1.000012, 0.000004, "1.0000120"),
+        (-3.2e-12, 1e-12, "-3.20e-12"),
+        (-1e-17, 0.3, "0.000"),
+        (5e9, 1e9, "5.00e+09"),
+    ],
+)
+def test_legible_keeps_small_numbers_but_not_rounding_error(value, error, text):
+    assert legible(value, error) == text

@@ -21,6 +21,7 @@ from multilogit.postestimation import settings
 from multilogit.postestimation.averages import Edit, Scenario
 from multilogit.postestimation.comparisons import Comparison, check_outcomes, estimate, slots_for
 from multilogit.postestimation.population import Population, population
+from multilogit.results.coefficients import coefficients
 from multilogit.results.estimates import Estimates
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ MOST_LEVELS = 10  # each costs a prediction for every row, so only the most comm
 MOST_CURVES = 7
 _PLOT_WORK = 1e6  # cases times parameters, past which a plot averages over a subsample
 _POINTS = 13
+Move = tuple[str, str, float, Scenario, Scenario]  # its label, its words in a sentence, its weight, its start and end
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ class Effects:
         self.captions = Captions(self.model.design.variables)
         found = self.people.rows.sweep(partial(_spreads, self.model))
         self.spreads = {name: Spread(moments, not fractions) for name, (moments, fractions) in found.items()}
-        self._clauses: dict[tuple[str, str], str] = {}  # how a sentence begins, by variable and change
+        # By variable and change: how a sentence begins, and the weight of the level or alternative that it is about.
+        self._clauses: dict[tuple[str, str], tuple[str, float]] = {}
 
     def changes(self, names: Sequence[str]) -> Estimates:
         """All these variables' effects in percentage points, from one pass over the rows."""
@@ -98,65 +101,77 @@ class Effects:
         return [slot for slot in slots_for(self.model, name, None) if slot is None or slot in common]
 
     def _comparisons(self, name: str, unchanged: Scenario) -> Iterator[Comparison]:
-        variable, spread = self.model.design.variables[name], self.spreads.get(name)
         for slot in self._slots(name):
-            owner = "" if slot is None else f" for {self._outcome(self.model.outcomes[slot])}"
-            moves = []
-            if spread and not spread.binary:
-                size = f"{spread.step:,.12g}"
-                unit = " day" + "s" * (size != "1") if variable.kind == "date" else ""
-                end = Scenario((Edit(name, spread.step, True, slot),))
-                moves.append((f"+{size}{unit}", f"{size}{unit} {'later' if unit else 'higher'}", unchanged, end))
-            else:
-                values, reference = variable.levels or (0, 1), 0 if spread else self.model.design.reference(name)
-                start, first = Scenario((Edit(name, reference, slot=slot),)), level_caption(variable, values[reference])
-                for i in sorted({*([1] if spread else self._levels(name))} - {reference}):
-                    other, end = level_caption(variable, values[i]), Scenario((Edit(name, i, slot=slot),))
-                    moves.append((f"{other} vs {first}", f"“{other}” rather than “{first}”", start, end))
-            for label, clause, start, end in moves:
-                self._clauses[name, label + owner] = f"When “{self.captions.title(name)}”{owner} is {clause}"
+            owner, share = self._owner(slot), 1.0 if slot is None else self.record.totals[slot]
+            for label, clause, weight, start, end in self._moves(name, slot, unchanged):
+                opening = f"When “{self.captions.title(name)}”{owner} is {clause}"
+                self._clauses[name, label + owner] = opening, weight * share
                 yield Comparison({"term": name, "change": label + owner}, 0, end, start)
+
+    def _moves(self, name: str, slot: int | None, unchanged: Scenario) -> Iterator[Move]:
+        variable, spread = self.model.design.variables[name], self.spreads.get(name)
+        if spread and not spread.binary:
+            size = f"{spread.step:,.12g}" + (" day" + "s" * (spread.step != 1)) * (variable.kind == "date")
+            clause = f"{size} {'later' if variable.kind == 'date' else 'higher'}"
+            yield f"+{size}", clause, 1.0, unchanged, Scenario((Edit(name, spread.step, True, slot),))
+            return
+        values, reference = variable.levels or (0, 1), 0 if spread else self.model.design.reference(name)
+        start = Scenario((Edit(name, reference, slot=slot),))
+        for i in [1] if spread else [i for i in self._levels(name) if i != reference]:
+            pair = [level_caption(variable, values[k]) for k in (i, reference)]
+            clause = " rather than ".join(word if word.isdecimal() else f"“{word}”" for word in pair)
+            weight = 1.0 if spread else self.sample.totals[name][i]
+            yield " vs ".join(pair), clause, weight, start, Scenario((Edit(name, i, slot=slot),))
+
+    def _owner(self, slot: int | None) -> str:
+        return "" if slot is None else f" for {self._outcome(self.model.outcomes[slot])}"
 
     def _outcome(self, outcome: Any) -> str:
         return outcome_caption(self.model.outcome, outcome, True, "“{}”")
 
     def sentence(self, name: str, effects: pd.DataFrame, joint: float) -> str:
-        """The variable's largest clear change, as its largest rise and fall. `joint` is its test's p-value."""
-        own = effects[effects["term"] == name]
+        """The largest rise and fall that the data show clearly. `joint` is the p-value of the variable's test.
+
+        Of several comparisons it takes the most common level's, since the largest is often that of a handful of rows.
+        """
+        own, title = effects[effects["term"] == name], self.captions.title(name)
         known = own[np.isfinite(own["estimate"]) & (own["std_error"] > 1e-9)]
         if known.empty:
-            return f"The effect of “{self.captions.title(name)}” cannot be estimated apart from the other variables."
+            reason = "cannot be estimated from these data" if own["estimate"].isna().any() else "is fixed by the model"
+            return f"The effect of “{title}” {reason}."
         clear = known[known["conf_low"] * known["conf_high"] > 0]
         pool = known if clear.empty else clear
-        largest = pool.loc[[pool["estimate"].abs().idxmax()]]
-        change = largest["change"].iloc[0]
-        same = clear[clear["change"] == change]
-        opposite = same[same["estimate"] * largest["estimate"].iloc[0] < 0].sort_values("estimate", key=abs).tail(1)
-        first, *second = (self._claim(row) for part in (largest, opposite) for row in part.itertuples())
-        text = f"{self._clauses[name, change]}, the probability of {first.format('on average ', 'percentage ')}"
-        text += "".join(f", and that of {claim.format('', '')}" for claim in second) + "."
+        change = max(pool["change"].unique(), key=lambda change: self._clauses[name, change][1])
+        first, *rest = pool[pool["change"] == change].sort_values("estimate", key=abs, ascending=False).itertuples()
+        opposite = [row for row in rest if row.estimate * first.estimate < 0 and not clear.empty][:1]
+        claims = [self._claim(first, True), *(self._claim(row, False) for row in opposite)]
+        text = f"{self._clauses[name, change][0]}, the probability of {', and that of '.join(claims)}."
         if clear.empty:
-            text = (
-                f"The data show no clear association with “{self.captions.title(name)}”: every interval includes zero, "
-                f"which does not prove that there is none. {text}"
-            )
+            text = f"The data show no clear association with “{title}”, though they do not rule one out. {text}"
         elif joint >= 1 - self.fitted.level:
             text += f" Over all its coefficients, though, the evidence is weak (joint p = {joint:.2f})."
-        if (count := own["change"].nunique()) > 1:
-            text += f" This is the largest {'' if clear.empty else 'clear '}change among {count} comparisons."
-        if len(levels := self.model.design.variables[name].levels or ()) > MOST_LEVELS:
-            text += f" Of its {len(levels):,} levels, only the reference and the most common are compared."
-        return text + " Some of its effects cannot be estimated." * bool(own["estimate"].isna().any())
+        return " ".join([text, *self._caveats(name, own)])
 
-    def _claim(self, row: Any) -> str:
-        """A template, whose two gaps take the words that only a sentence's first claim needs."""
+    def _caveats(self, name: str, effects: pd.DataFrame) -> Iterator[str]:
+        if (count := effects["change"].nunique()) > 1:
+            yield f"This is one of {count} comparisons in the table."
+        if len(levels := self.model.design.variables[name].levels or ()) > MOST_LEVELS:
+            yield f"Of its {len(levels):,} levels, only the reference and the most common are compared."
+        if effects["estimate"].isna().any():
+            yield "Some of its effects cannot be estimated."
+        if self.model.divergence:
+            names, estimates = coefficients(self.fitted)
+            diverging = {c.column for c, limit in zip(names, estimates.limit) if not np.isfinite(limit)}
+            if diverging.intersection(self.model.design.involving({name})):
+                yield "An outcome never occurs at some of its values, and the intervals that involve them are too narrow."
+
+    def _claim(self, row: Any, first: bool) -> str:
         sign = 1 if row.estimate >= 0 else -1
-        size, low, high = (
-            numbers.legible(sign * value, 0.0, 1) for value in (row.estimate, *(row.conf_low, row.conf_high)[::sign])
-        )
-        outcome = self._outcome(row.outcome).replace("{", "{{").replace("}", "}}")
-        limits = f"{100 * self.fitted.level:g}% interval {low} to {high}"
-        return f"{outcome} is {{}}{size} {{}}points {'higher' if sign > 0 else 'lower'} ({limits})"
+        limits = (row.conf_low, row.conf_high)[::sign]
+        size, low, high = (numbers.legible(sign * value, 0.0, 1) for value in (row.estimate, *limits))
+        amount = f"on average {size} percentage points" if first else f"{size} points"
+        interval = f"{100 * self.fitted.level:g}% interval {low} to {high}"
+        return f"{self._outcome(row.outcome)} is {amount} {'higher' if sign > 0 else 'lower'} ({interval})"
 
     def crowd(self) -> tuple[Population, float]:
         """The rows that plots average over, and their share of the sample."""
@@ -171,7 +186,7 @@ class Effects:
 
         model, spread, variable = self.model, self.spreads.get(name), self.model.design.variables[name]
         slot = max(self._slots(name), key=lambda slot: self.record.totals[slot or 0])
-        title = self.captions.title(name) + ("" if slot is None else f" for {self._outcome(model.outcomes[slot])}")
+        title = self.captions.title(name) + self._owner(slot)
         values = self._grid(name, slot, people) if spread else self._levels(name)
         wanted = [Comparison({"x": value}, 0, Scenario((Edit(name, value, slot=slot),))) for value in values]
         frame = estimate(self.fitted, people, wanted, "", False, scale="logit")[0].tidy()

@@ -194,7 +194,8 @@ def _with_references(
 
 
 def _measures(fitted: Fitted, record: Record, wanted: list[str]) -> dict[str, Cell]:
-    found = measures.stats(replace(fitted, evidence=None))  # none of these needs a pass over the rows
+    # None of these needs a pass over the rows.
+    found: Mapping[str, float] = measures.stats(replace(fitted, evidence=None)) if wanted else {}
     cells: dict[str, Cell] = {}
     for key in wanted:
         if key == "nobs":
@@ -208,7 +209,7 @@ def _measures(fitted: Fitted, record: Record, wanted: list[str]) -> dict[str, Ce
                 cells[MEASURES[key]] = Cell(f"{name.format(test.df, test.df_denominator)} = {test.statistic:.2f}")
                 cells[f"{MEASURES[key]}, p"] = Cell(numbers.p_value(test.p_value), test.p_value)
         elif np.isfinite(value := found[key]) and not record.sampling.designed:
-            name = coefficients._criterion(record) if key == "loglik" else MEASURES[key]
+            name = coefficients.criterion(record) if key == "loglik" else MEASURES[key]
             if "R²" not in name or not record.firth:
                 cells[name] = Cell(numbers.fixed(value, 3 if "R²" in name else 2), value)
     return cells

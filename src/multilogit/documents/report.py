@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,18 +25,26 @@ from multilogit.results.testing import Tests
 _MOST_PLOTS = 6
 _MOST_OUTCOMES = 10  # in a table with a row or a column for each pair
 _REFIT_WORK = 5e8  # cases times outcomes times parameters squared, past which a test that refits is left to the user
+_TESTS = {
+    "test_terms": "The test of each term is",
+    "test_combine": "The test for combining outcomes is",
+    "test_iia": "The test of independence of irrelevant alternatives is",
+    "test_parallel": "The test of parallel slopes is",
+    "goodness_of_fit": "The goodness-of-fit test is",
+}
 
 
 def report(fitted: Fitted, path: str | os.PathLike[str], title: str | None) -> None:
     suffix(path, (".html", ".htm"), "report")
     slopes = table(fitted, statistics=(), stars=fitted.record is not None)
+    record = fitted.record
     sections = [
-        Section("Warnings", [Items(fitted.record.warnings)] if fitted.record and fitted.record.warnings else [], True),
-        Section("Sample", list(_sample(fitted, fitted.record)) if fitted.record else []),
-        Section("Coefficients", list(_coefficients(fitted, slopes))),
+        Section("Warnings", [Items(record.warnings)] if record and record.warnings else [], alert=True),
+        _section(fitted, "Sample", _sample(fitted, record) if record else ()),
+        _section(fitted, "Coefficients", _coefficients(fitted, slopes)),
         *_probabilities(fitted),
-        Section("Tests", list(_tests(fitted, fitted.record)) if fitted.record else []),
-        Section("Fit", list(_fit(fitted)) if fitted.record else []),
+        _section(fitted, "Tests", _tests(fitted, record) if record else ()),
+        _section(fitted, "Fit", _fit(fitted) if record else ()),
         Section("Code", ["This Python code makes the model again.", Code(code(fitted))]),
     ]
     heading = slopes.title if title is None else str(title)
@@ -55,6 +63,11 @@ def _attempt(fitted: Fitted, what: str, make: Callable[[], Any]) -> Any:
         return Remark(f"{what} left out. {reason}")
 
 
+def _section(fitted: Fitted, heading: str, blocks: Iterable[Block]) -> Section:
+    found = _attempt(fitted, "This part is", partial(list, blocks))
+    return Section(heading, [found] if isinstance(found, Remark) else found)
+
+
 def _counts(header: list[str], rows: dict[str, float], total: float, title: str, notes: list[str]) -> Table:
     body = [Row([Cell(name), Cell(numbers.count(n), n), Cell(f"{n / total:.1%}")]) for name, n in rows.items()]
     return Table([Row([*map(Cell, header), Cell("Share")])], body, title, notes=notes)
@@ -62,11 +75,12 @@ def _counts(header: list[str], rows: dict[str, float], total: float, title: str,
 
 def _sample(fitted: Fitted, record: Record) -> Iterator[Block]:
     tally, outcome = record.tally, fitted.model.outcome
-    dropped = f"{tally.rows - tally.kept:,} were dropped" if tally.rows > tally.kept else "None was dropped"
-    yield f"The model uses {tally.kept:,} of the {tally.rows:,} rows in the data. {dropped}."
-    facts = [Row([Cell(name), Cell(value)]) for name, value in coefficients.sample_facts(record)]
+    used = f"{tally.kept:,} of the" if tally.kept < tally.rows else "all"
     notes = coefficients.notes(replace(record, warnings=(), tally=replace(tally, dropped={}, groups={})))
-    yield Table([], facts, notes=notes)
+    yield " ".join([f"The model uses {used} {tally.rows:,} rows in the data.", *notes])
+    facts = coefficients.sample_facts(record)
+    if len(facts) > 1 or record.nobs != tally.rows:
+        yield Table([], [Row([Cell(name), Cell(value)]) for name, value in facts])
     if tally.dropped:
         several = ["A row can be dropped for several reasons."] * (len(tally.dropped) > 1)
         yield _counts(["Reason", "Rows"], dict(tally.dropped), tally.rows, "Rows dropped", several)
@@ -80,16 +94,12 @@ def _sample(fitted: Fitted, record: Record) -> Iterator[Block]:
 
 
 def _coefficients(fitted: Fitted, slopes: Table) -> Iterator[Block]:
-    yield {
-        "ologit": "A positive coefficient goes with higher outcomes: it is the change in the log odds of being above any cut.",
-        "clogit": "A coefficient is the change in an alternative's log odds of being chosen, for one unit more.",
-    }.get(
-        fitted.model.kind,
-        "A coefficient is the change in the log odds of an outcome against the base outcome, for one unit more or "
-        "against the reference level."
-        + " Its sign need not be that of the change in probability."
-        * (len(fitted.model.outcomes) > 2),
-    )
+    sign = " Its sign need not be that of the change in probability." * (len(fitted.model.outcomes) > 2)
+    odds = {
+        "ologit": "a higher rather than a lower outcome, at any cut. A positive one goes with higher outcomes.",
+        "clogit": "choosing one alternative over another.",
+    }.get(fitted.model.kind, f"an outcome against the base outcome.{sign}")
+    yield f"For one unit more, or against the reference level, a coefficient is the change in the log odds of {odds}"
     yield replace(slopes, title="")
     ratios = table(fitted, exponentiate=True, statistics=(), title="")
     yield page.Folded(
@@ -106,10 +116,9 @@ def _probabilities(fitted: Fitted) -> list[Section]:
         return [Section("Average effects", [found])]
     tests = _attempt(fitted, "", partial(hypotheses.test_terms, fitted, "wald", None, "variable"))
     joint = {} if isinstance(tests, Remark) else {n: o.p_value for n, o in zip(tests.labels["term"], tests.outcomes)}
-    plotted = _attempt(fitted, "Plots are", lambda: list(_plots(found, names)))
     return [
-        Section("Average effects", list(_effects(found, names, joint))),
-        Section("Probabilities", [plotted] if isinstance(plotted, Remark) else plotted),
+        _section(fitted, "Average effects", _effects(found, names, joint)),
+        _section(fitted, "Probabilities", _plots(found, names)),
     ]
 
 
@@ -142,9 +151,10 @@ def _decimals(error: float) -> int | None:
 def _plots(found: effects.Effects, names: list[str]) -> Iterator[Block]:
     people, share = found.crowd()
     chosen = sorted(names, key=lambda name: name not in found.spreads or found.spreads[name].binary)[:_MOST_PLOTS]
+    rows = "the sample" if share == 1 else f"a random {100 * share:.2g}% of the sample"
     yield (
-        f"Predicted probabilities with one variable set to each value in turn, averaged over "
-        f"{'the sample' if share == 1 else f'a random {share:.1%} of the sample'}, with {100 * found.fitted.level:g}% intervals."
+        f"Predicted probabilities with one variable set to each value in turn, averaged over {rows}, "
+        f"with {100 * found.fitted.level:g}% intervals."
     )
     if len(found.model.outcomes) > effects.MOST_CURVES:
         yield Remark(f"Only the {effects.MOST_CURVES} most common outcomes are drawn.")
@@ -176,9 +186,9 @@ def _tests(fitted: Fitted, record: Record) -> Iterator[Block]:
     yield "A small p-value is evidence against the hypothesis that is tested."
     for method, (applies, quick, test) in wanted.items():
         if applies and not quick:
-            yield Remark(f"fit.{method}() is left out, because the model is large. Run it yourself to see it.")
+            yield Remark(f"{_TESTS[method]} left out, because the model is large. To run it, use fit.{method}().")
         elif applies:
-            found = _attempt(fitted, f"fit.{method}() is", test)
+            found = _attempt(fitted, _TESTS[method], test)
             yield found if isinstance(found, Remark) else _labelled(fitted, found)
 
 
@@ -191,14 +201,13 @@ def _labelled(fitted: Fitted, tests: Tests) -> Table:
         return level_caption(fitted.model.outcome, value) if column in ("outcome", "versus", "omitted") else value
 
     labels = {name.capitalize(): [caption(name, v) for v in values] for name, values in tests.labels.items()}
-    shown = replace(tests, labels=labels).summary()
+    shown = replace(tests, labels=labels, notes=tests.notes[:3]).summary()
     p_values = (Cell(numbers.p_value(outcome.p_value)) for outcome in tests.outcomes)
     return replace(shown, body=[Row([*row.cells[:-1], p]) for row, p in zip(shown.body, p_values)])
 
 
 def _fit(fitted: Fitted) -> Iterator[Block]:
-    found = _attempt(fitted, "", partial(measures.stats, fitted))
-    found = measures.stats(replace(fitted, evidence=None)) if isinstance(found, Remark) else found
+    found = measures.stats(fitted)
     shown = found.summary()
     body = [
         Row([row.cells[0], Cell(numbers.p_value(value))]) if key == "p_value" else row
@@ -207,4 +216,4 @@ def _fit(fitted: Fitted) -> Iterator[Block]:
     ]
     yield replace(shown, body=body)
     if fitted.evidence and 0 < len(fitted.model.outcomes) <= _MOST_OUTCOMES:
-        yield _attempt(fitted, "The classification table is", lambda: measures.classification(fitted).summary())
+        yield measures.classification(fitted).summary()

@@ -140,7 +140,7 @@ class _Style:
         if entry is None:
             return Cell(), Cell()
         if entry.mark in ("reference", "omitted", "unknown"):
-            return Cell(_MARKS[entry.mark][0]), Cell()
+            return Cell(_MARKS[entry.mark][0], math.nan), Cell()  # a value lines it up with the numbers
 
         def written(value: float) -> str:
             return numbers.legible(value, scale) if self.decimals is None else numbers.fixed(value, self.decimals)

@@ -34,7 +34,7 @@ class Slot(NamedTuple):
     @property
     def hangs(self) -> bool:
         """Whether the cell leaves room on its right for the longest tail in its column."""
-        return self.numeric and self.span == 1 and self.align == "right"
+        return (self.numeric or self.cell.value is not None) and self.span == 1 and self.align == "right"
 
 
 class Line(NamedTuple):

@@ -18,8 +18,7 @@ STYLE = """
   color: inherit; font-size: inherit }
 & table tr, & table tbody tr:nth-child(n) { border: 0; background: none }
 & table th, & table td { max-width: none; padding: .18em .6em; border: 0; font-weight: normal; text-align: right;
-  vertical-align: baseline }
-& table thead th { vertical-align: bottom }
+  vertical-align: bottom }
 & table thead { border-bottom: 1px solid }
 & table .ml-rule > * { border-top: 1px solid #8888 }
 & table .ml-left { text-align: left }

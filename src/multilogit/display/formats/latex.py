@@ -102,7 +102,7 @@ def _columns(grid: Grid) -> str:
 def _head(part: Part) -> list[str]:
     lines = [r"\toprule"]
     for line in part.grid.header:
-        lines.append(_row(part, line, "b"))
+        lines.append(_row(part, line))
         if line is part.grid.header[-1]:
             lines.append(r"\midrule")
         else:
@@ -112,19 +112,19 @@ def _head(part: Part) -> list[str]:
 
 def _body(part: Part) -> list[str]:
     rows = part.grid.body
-    return [("\\midrule\n" if line.rule and line is not rows[0] else "") + _row(part, line, "t") for line in rows]
+    return [("\\midrule\n" if line.rule and line is not rows[0] else "") + _row(part, line) for line in rows]
 
 
-def _row(part: Part, line: Line, anchor: str) -> str:
-    return " & ".join(_cell(part, slot, anchor) for slot in line.slots) + r" \\"
+def _row(part: Part, line: Line) -> str:
+    return " & ".join(_cell(part, slot) for slot in line.slots) + r" \\"
 
 
-def _cell(part: Part, slot: Slot, anchor: str) -> str:
+def _cell(part: Part, slot: Slot) -> str:
     grid, indent = part.grid, paper.INDENT * slot.cell.indent
-    if slot.numeric:
+    if slot.numeric or slot.hangs:
         text = _number(slot, grid.tails[slot.column])
     elif paper.needs(grid, slot) > part.room(slot) or _unsized(slot.text):
-        text = _wrapped(slot, part.room(slot) - indent, anchor)
+        text = _wrapped(slot, part.room(slot) - indent)
     else:
         text = escape(slot.text)
     if slot.cell.bold:
@@ -154,11 +154,11 @@ def _unsized(text: str) -> bool:
     return r"\mlchar" in escape(text)
 
 
-def _wrapped(slot: Slot, room: float, anchor: str) -> str:
+def _wrapped(slot: Slot, room: float) -> str:
     words = (
-        r"\allowbreak{}".join(map(escape, word)) if paper.ems(word) > room or _unsized(word) else escape(word)
+        r"\allowbreak{}".join(map(escape, word)) if paper.unbreakable(word) > room or _unsized(word) else escape(word)
         for word in slot.text.split()
     )
     shape = {"left": r"\raggedright", "center": r"\centering", "right": r"\raggedleft"}[slot.align]
     room /= 1.15 if slot.cell.bold else 1  # a bold em is wider
-    return rf"\parbox[{anchor}]{{{room:.1f}em}}{{{shape}\strut {' '.join(words)}\strut}}"
+    return rf"\parbox[b]{{{room:.1f}em}}{{{shape}\strut {' '.join(words)}\strut}}"

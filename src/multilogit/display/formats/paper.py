@@ -1,5 +1,6 @@
 """Fit a table across a printed page: wrap its labels and, if that is not enough, continue it in parts."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from multilogit.display.table import Row, Table
 # Lengths are in ems.
 GAP = 1.0  # between columns
 INDENT = 1.0
-_LABEL, _HEADING = 12.0, 5.5  # the widths past which text may wrap, in the stub and elsewhere
+_LABEL, _HEADING = 11.0, 5.5  # the widths past which text may wrap, in the stub and elsewhere
 
 
 class Part(NamedTuple):
@@ -26,6 +27,11 @@ class Part(NamedTuple):
 def ems(text: str) -> float:
     """The text's width in a roman face, erring on the wide side."""
     return sum(map(_em, text))
+
+
+def unbreakable(text: str) -> float:
+    """The width of the longest piece between spaces and hyphens."""
+    return max(map(ems, re.split(r" |(?<=[^\W\d]-)(?=[^\W\d])", text)))
 
 
 def needs(grid: Grid, slot: Slot) -> float:
@@ -64,7 +70,7 @@ def _widths(grid: Grid, *, wrap: bool) -> list[float]:
     def tenths(slot: Slot) -> int:
         size = needs(grid, slot)
         if wrap and not slot.numeric:
-            word = max(map(ems, slot.text.split()), default=0) * 1.15
+            word = unbreakable(slot.text) * 1.15
             size = min(size, _LABEL if slot.column < grid.stub else max(_HEADING, size / 4, min(word, _LABEL)))
         return int(10 * (size + GAP)) + 1
 

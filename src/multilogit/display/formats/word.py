@@ -86,10 +86,9 @@ def _row(row: _Row, part: Part, line: Line, size: int, top: int, *, header: bool
         bottom = _HEAVY if line is grid.lines[-1] else _THIN if closes_header else 0
         if top or bottom:
             cell._tc.get_or_add_tcPr().append(_borders("tcBorders", top=top, bottom=bottom))
-        if header:
-            cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
-            if slot.groups:  # on the paragraph, so that neighbouring rules do not meet
-                cell.paragraphs[0]._p.get_or_add_pPr().append(_borders("pBdr", bottom=_THIN))
+        cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM  # keeps a number next to the error below it
+        if slot.groups:  # on the paragraph, so that neighbouring rules do not meet
+            cell.paragraphs[0]._p.get_or_add_pPr().append(_borders("pBdr", bottom=_THIN))
         _fill(cell, slot, grid.tails[slot.column], size)
 
 
