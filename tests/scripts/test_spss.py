@@ -170,6 +170,12 @@ def test_list_and_formats():
         run("LIST.", pd.DataFrame(np.zeros((200_000, 6))))
 
 
+@pytest.mark.parametrize("value", [1j, [1]])
+def test_a_column_that_spss_could_not_hold_is_refused(value):
+    with pytest.raises(ml.ScriptError, match="'v' must hold real numbers"):
+        run("NOMREG y BY v.", DATA.assign(v=[value] * len(DATA)))
+
+
 def test_a_date_counts_seconds():
     data = DATA.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(DATA.w, "D"))
     days, seconds = run("NOMREG y WITH w.\nNOMREG y WITH day.", data).fits

@@ -9,7 +9,7 @@ from pandas.api import types
 
 from multilogit.data.columns import text
 from multilogit.data.labels import codes_of, observed, value_labels, variable_labels
-from multilogit.errors import unknown
+from multilogit.errors import DataError, unknown
 from multilogit.scripts.spss.syntax import Word, Words
 
 _EPOCH = np.datetime64("1582-10-14", "s")  # SPSS's dates are seconds since then
@@ -59,6 +59,8 @@ class Dataset:
     def values(self, name: str) -> pd.Series:
         """What SPSS would store: floats, which are the codes of a labelled column, or else strings."""
         column = self.frame[name]
+        if column.dtype.kind == "c" or (column.dtype == object and not all(map(types.is_hashable, column))):
+            raise DataError(f"'{name}' must hold real numbers, strings or dates. Convert it.")
         if types.is_datetime64_any_dtype(column):
             stamps = column.dt.tz_localize(None).to_numpy("datetime64[ms]")
             return pd.Series((stamps - _EPOCH) / np.timedelta64(1, "s"), column.index)
