@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import combinations
+from math import isfinite
 from numbers import Real
 from typing import Any
 
@@ -66,7 +67,7 @@ class Amounts:
             raise OptionError('between= takes a start and an end for each variable, as in {"age": (20, 60)}.')
         steps = self.delta.values() if isinstance(self.delta, Mapping) else [] if self.delta is None else [self.delta]
         for step in steps:
-            if not isinstance(step, Real) or not np.isfinite(step) or not step:
+            if not isinstance(step, Real) or not isfinite(step) or not step:
                 raise OptionError(f"delta={step!r} is not a number other than zero.")
         if "delta" in self.names and self.delta is None:
             raise OptionError("amount='delta' needs delta=, the size of the change.")

@@ -80,9 +80,11 @@ def margins(
     points, variables = _points(resolver, grid, atmeans, effects[0].labels if effects else ())
     means = resolver.means(set.intersection(*map(set, grid))) if atmeans and groups == 1 else {}
     notes = [f"Means: {listing((f'{name} = {shown(value)}' for name, value in means.items()), 40)}."] if means else []
+    if slot is not None and any(settings.is_attribute(model, name) for name in chain(*grid)):
+        notes.append(f"Attributes are set for {text(model.outcomes[slot])} only.")
     if any(one.start for one in effects):
         notes.append("For a factor, the effect is the discrete change from its reference level.")
-    look = _look(effect if effects else None, atmeans, interval) | {"notes": notes, "means": means}
+    look: dict[str, Any] = _look(effect if effects else None, atmeans, interval) | {"notes": notes, "means": means}
     wanted = _cross(effects, points) if effects else points
     return estimate(fitted, people, wanted, unconditional=scope.unconditional, variables=variables, **look)[0]
 
@@ -111,6 +113,9 @@ def _points(
 
     over = {column(name): variable for name, variable in people.over.items()} if people else {}
     at = {column(name): resolver.model.design.variables[name] for name in dict.fromkeys(chain(*grid))}
+    for name, variable in at.items():
+        if resolver.slot is not None and settings.is_attribute(resolver.model, variable.name):
+            at[name] = replace(variable, label=f"{variable.title} ({text(resolver.model.outcomes[resolver.slot])})")
     points = []
     for setting in grid:
         for group, key in enumerate(people.groups if people else [()]):

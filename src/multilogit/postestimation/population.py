@@ -63,6 +63,8 @@ class Reader:
         rows = Rows(values, w, {"position": position})
         if not self.group:
             return rows
+        if not len(rows):
+            return rows.tagged(available=np.ones((1, 0), bool))
         alternative = self.design.variables.get(self.design.alternative or "")
         return as_cases(rows, columns.categories(frame[self.group]), alternative, self.design.formula.traits)
 
@@ -147,7 +149,7 @@ def _grouped(pairs: Pairs, over: Sequence[str]) -> tuple[Blocks[Rows], dict[str,
         raise too_many
     keyed = pairs.map(partial(_keyed, variables)).keep()
     keys = keyed.sweep(lambda rows: np.unique(rows.tags["group"]), np.union1d)
-    keys = np.zeros(0) if keys is None else keys[keys >= 0]
+    keys = np.zeros(0, int) if keys is None else keys[keys >= 0]
     if not len(keys):
         raise DataError(
             "No rows are left to average over: each has a missing value or no weight, or is outside where=."

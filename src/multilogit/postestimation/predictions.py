@@ -113,7 +113,7 @@ def _as_outcome(model: Model, index: pd.Index, positions: Array) -> pd.Series:
     return pd.Series(pd.api.extensions.take(values, codes, allow_fill=True), index, name=outcome.name)
 
 
-def _marked(model: Model, winners: Array, unknown: Array) -> Array:
+def _marked(model: Model, winners: Array, unknown: Any) -> Array:
     """Each case's outcome as its position; in choice data, as a 1 on that alternative's row."""
     marks = (np.arange(model.family.outcomes)[:, None] == winners) if model.design.choice else winners[None]
     return np.where(unknown, np.nan, marks)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import isfinite
 from numbers import Real
 from typing import Any
 
@@ -48,7 +49,10 @@ def from_table(formula: Formula, table: Any, base: Any, levels: Mapping[str, Seq
         raise OptionError("base= must name the base outcome, the one that has no coefficients in the table.")
     for atom in formula.atoms:
         if any(map(transforms.learns, walk(atom.node))):
-            raise FormulaError(f"{atom.text} depends on the original data. Write it out in numbers, as in I(age - 47).")
+            raise FormulaError(
+                f"The columns of {atom.text} depend on the original data. Write each out, as in I(age - 47) or "
+                "I(age > 65)."
+            )
     terms = [_respelt(term) for row in table.values() for term, _ in row.items()]
     design = Design(formula, _variables(formula, terms, _listed(formula, levels)), {})
     outcomes = [plain(outcome) for outcome in (base, *table)]
@@ -105,7 +109,7 @@ def _equation(design: Design, outcome: Any, row: Any) -> list[float]:
     for key, (term, value) in given.items():
         if key not in wanted:
             raise OptionError(unknown("term", term, wanted.values(), "in the formula"))
-        if not isinstance(value, Real) or not np.isfinite(value):
+        if not isinstance(value, Real) or not isfinite(value):
             raise OptionError(f"The coefficient of {term} for '{text(outcome)}' is {value!r}, not a finite number.")
     if lacking := [name for key, name in wanted.items() if key not in given]:
         raise OptionError(f"Outcome '{text(outcome)}' has no coefficient for {listing(lacking)}. Give one, or 0.")

@@ -171,7 +171,7 @@ class Estimates(Printable):
             result[np.linalg.norm(result, axis=1) <= noise * (abs(matrix) @ np.linalg.norm(array, axis=1))] = 0
             return result
 
-        arrays = {"root": combined(self.root, 1e-13), "structure": combined(self.structure, 1e-13)}
+        arrays: dict[str, Any] = {"root": combined(self.root, 1e-13), "structure": combined(self.structure, 1e-13)}
         arrays["value"] = _cancelled(matrix, self.value, 1e-15)
         arrays["drift"] = None if self.drift is None else _cancelled(matrix, self.drift, 1e-9)
         extras = {name: matrix @ values for name, values in self.extras.items()}

@@ -53,6 +53,12 @@ class _View:
         return [name for name, values in self.labels.items() if name != "outcome" and len(set(values)) > 1]
 
     @cached_property
+    def subjects(self) -> list[str]:
+        """The columns that say what changes or is compared, which a plot needs even if they do not vary."""
+        own = ("term", "alternative", "change")
+        return [n for n, values in self.labels.items() if n in own or (n != "outcome" and " vs " in str(values[0]))]
+
+    @cached_property
     def outcomes(self) -> int:
         return len(set(self.labels.get("outcome", ())))
 
@@ -71,7 +77,7 @@ class _View:
         return max(filter(measured, self.varying), key=lambda name: len(set(self.labels[name])), default=None)
 
     def intervals(self) -> "Figure":
-        rows = [name for name in self.labels if name in self.varying or name in ("term", "alternative", "change")]
+        rows = [name for name in self.labels if name in self.varying or name in self.subjects]
         frame = self._frame(row=self._captions(rows or ["outcome"]), outcome=self._captions(["outcome"]))
         reference = {"linear": 0, "log": 1}.get(self.estimates.scale)
         look: dict[str, Any] = {"xlabel": self._quantity(), "reference": reference, "log": reference == 1}
@@ -90,7 +96,7 @@ class _View:
         frame = self._frame(x=self._positions(x), series=self._captions(inner), panel=self._captions(outer))
         look: dict[str, Any] = {"series": "series" if inner else None, "panel": "panel" if outer else None}
         look |= {"xlabel": self._title(x), "ylabel": self._quantity(), "zero": self.estimates.scale == "linear"}
-        subject = [name for name in ("term", "alternative") if name in self.labels and name not in self.varying]
+        subject = [name for name in self.subjects if name not in self.varying]
         return self._dated(plots.curves(frame, x="x", title=self._captions(subject)[0], ax=self.ax, **look), x)
 
     def stacked(self, x: str | None) -> "Figure":
