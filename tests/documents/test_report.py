@@ -82,10 +82,10 @@ def test_every_kind_of_fit_gets_a_page_whose_code_makes_it_again(name, tmp_path)
 def test_sentences_agree_with_changes(tmp_path):
     fit = ml.logit("inlf ~ age + city", ml.example("mroz"))
     text = html.unescape(page(fit, tmp_path))
-    age = fit.changes("age", amount="one").tidy().iloc[0]
+    age = fit.changes("age", amount="delta", delta=10).tidy().iloc[0]
     assert age["estimate"] < 0 < age["conf_low"] * age["conf_high"]
     assert (
-        f"When “Age in years” is 1 higher, the probability of inlf = 1 is on average {-100 * age['estimate']:.1f} "
+        f"When “Age in years” is 10 higher, the probability of inlf = 1 is on average {-100 * age['estimate']:.1f} "
         f"percentage points lower (95% interval {-100 * age['conf_high']:.1f} to {-100 * age['conf_low']:.1f})."
     ) in text
     assert fit.changes("city").tidy()["p_value"].item() > 0.05
@@ -122,6 +122,12 @@ def test_many_outcomes_and_levels(tmp_path):
     data = survey(1500, outcomes=30).assign(town=[f"t{i % 25}" for i in range(1500)])
     assert "most common outcomes" in page(ml.mlogit("y ~ x", data), tmp_path)
     assert "Of its 25 levels" in page(ml.logit("h ~ town", data), tmp_path)
+
+
+def test_a_variable_that_cannot_be_moved_gives_away_no_value(tmp_path):
+    text = page(ml.mlogit("y ~ x + log(5.01 - z)", survey()), tmp_path)
+    assert "The effect of z is left out" in text and "“x” is 1 higher" in text
+    assert not re.search(r"\d\.\d{7}", re.sub("<svg.*?</svg>", "", text, flags=re.S))
 
 
 def test_a_wrong_suffix_writes_nothing(tmp_path):

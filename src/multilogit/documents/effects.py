@@ -47,9 +47,9 @@ class Spread:
 
     @property
     def step(self) -> float:
-        """The power of ten at or below the standard deviation, so that an effect is neither tiny nor absurd."""
+        """A power of ten near the standard deviation, so that an effect is neither tiny nor absurd."""
         sd = math.sqrt(self.moments.squares / self.moments.weight)
-        return max(10.0 ** math.floor(math.log10(sd or 1)), self.whole)
+        return max(10.0 ** math.floor(math.log10(2 * sd or 1)), self.whole)
 
 
 def _spreads(model: Model, rows: Rows) -> dict[str, tuple[Moments | None, int]]:
@@ -163,15 +163,17 @@ class Effects:
             names, estimates = coefficients(self.fitted)
             diverging = {c.column for c, limit in zip(names, estimates.limit) if not np.isfinite(limit)}
             if diverging.intersection(self.model.design.involving({name})):
-                yield "An outcome never occurs at some of its values, and the intervals that involve them are too narrow."
+                yield "An outcome never occurs at some of its values, so some of its intervals are too narrow."
 
     def _claim(self, row: Any, first: bool) -> str:
         sign = 1 if row.estimate >= 0 else -1
         limits = (row.conf_low, row.conf_high)[::sign]
         size, low, high = (numbers.legible(sign * value, 0.0, 1) for value in (row.estimate, *limits))
         amount = f"on average {size} percentage points" if first else f"{size} points"
-        interval = f"{100 * self.fitted.level:g}% interval {low} to {high}"
-        return f"{self._outcome(row.outcome)} is {amount} {'higher' if sign > 0 else 'lower'} ({interval})"
+        same, other = ("higher", "lower")[::sign]
+        span = f"{low[1:]} {other} to {high} {same}" if low.startswith("-") else f"{low} to {high}"
+        interval = f"{100 * self.fitted.level:g}% interval {span}"
+        return f"{self._outcome(row.outcome)} is {amount} {same} ({interval})"
 
     def crowd(self) -> tuple[Population, float]:
         """The rows that plots average over, and their share of the sample."""

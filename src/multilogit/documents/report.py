@@ -16,7 +16,7 @@ from multilogit.documents import effects
 from multilogit.documents.captions import Captions, level_caption
 from multilogit.documents.code import code
 from multilogit.documents.tables import table
-from multilogit.errors import MultilogitError, listing
+from multilogit.errors import DataError, MultilogitError, listing
 from multilogit.estimation.fitted import Fitted, Record
 from multilogit.postestimation import goodness, hypotheses, iia, measures, parallel, settings
 from multilogit.results import coefficients
@@ -25,6 +25,7 @@ from multilogit.results.testing import Tests
 _MOST_PLOTS = 6
 _MOST_OUTCOMES = 10  # in a table with a row or a column for each pair
 _REFIT_WORK = 5e8  # cases times outcomes times parameters squared, past which a test that refits is left to the user
+_OUTSIDE = "Changing the variable takes some rows to values that its terms in the formula do not allow."
 _TESTS = {
     "test_terms": "The test of each term is",
     "test_combine": "The test for combining outcomes is",
@@ -52,12 +53,15 @@ def report(fitted: Fitted, path: str | os.PathLike[str], title: str | None) -> N
     page.save(path, heading, fitted.model.design.formula.text, kept, f"Made with multilogit {__version__}.")
 
 
-def _attempt(fitted: Fitted, what: str, make: Callable[[], Any]) -> Any:
-    """The result, or a remark that says why there is none, without the folders that an error may name."""
+def _attempt(fitted: Fitted, what: str, make: Callable[[], Any], moved: bool = False) -> Any:
+    """The result, or a remark that says why there is none.
+
+    It leaves out what an error may give away: folders, and the row's value at which a `moved` variable failed.
+    """
     try:
         return make()
     except MultilogitError as error:
-        reason = str(error)
+        reason = _OUTSIDE if moved and isinstance(error, DataError) else str(error)
         for file in getattr(fitted.evidence and fitted.evidence.sample.source, "files", ()):
             reason = reason.replace(str(file.path), Path(file.path).name)
         return Remark(f"{what} left out. {reason}")
@@ -124,7 +128,7 @@ def _probabilities(fitted: Fitted) -> list[Section]:
 
 def _effects(found: effects.Effects, names: list[str], joint: dict[str, float]) -> Iterator[Block]:
     def attempt(some: list[str]) -> Any:
-        return _attempt(found.fitted, f"The effect of {listing(some)} is", partial(found.changes, some))
+        return _attempt(found.fitted, f"The effect of {listing(some)} is", partial(found.changes, some), moved=True)
 
     changes = attempt(names)
     if isinstance(changes, Remark):  # some variable cannot be moved, as in log(100 - x): find it, and keep the rest
@@ -135,7 +139,7 @@ def _effects(found: effects.Effects, names: list[str], joint: dict[str, float]) 
             return
     yield (
         "Each effect moves one variable for everyone in the sample, leaves the others as they are, and averages the "
-        "change in the predicted probabilities. These are associations: they do not show that one thing causes another. "
+        "change in the predicted probabilities. These are associations, and no proof that one thing causes another. "
         "The intervals allow for sampling error only, and not for the number of comparisons."
     )
     frame = changes.tidy()
@@ -159,7 +163,7 @@ def _plots(found: effects.Effects, names: list[str]) -> Iterator[Block]:
     if len(found.model.outcomes) > effects.MOST_CURVES:
         yield Remark(f"Only the {effects.MOST_CURVES} most common outcomes are drawn.")
     for name in chosen:
-        figure = _attempt(found.fitted, f"The plot for {name} is", partial(found.figure, name, people))
+        figure = _attempt(found.fitted, f"The plot for {name} is", partial(found.figure, name, people), moved=True)
         yield (
             figure
             if isinstance(figure, Remark)

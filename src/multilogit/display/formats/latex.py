@@ -9,7 +9,7 @@ from multilogit.display.formats.tex_text import FALLBACK, escape
 from multilogit.display.table import Table
 
 PAGE_LINES = 38
-FLOAT_WIDTH = 52  # ems; a float is scaled down to the line, but no further than this allows
+FLOAT_WIDTH = 58  # ems; a float is scaled down to the line, but no further than this allows
 # A longtable cannot be scaled. These are the ems that each size gets from the standard classes' narrowest line.
 SIZES = {"": 32, r"\small": 35, r"\footnotesize": 39, r"\scriptsize": 43}
 _SPACING = rf"\setlength\tabcolsep{{{paper.GAP / 2}em}}"

@@ -23,7 +23,7 @@ _COMMANDS = (
         char: rf"{{\ifdefined\Umathcode\else\fontencoding{{T1}}\selectfont\fi {char}}}"
         for char in "«»‹›„‚ÐðÞþĐđŊŋĄąĘęĮįŲųǪǫ"
     }
-    | {char: char for char in "ßæÆœŒøØłŁı¡¿–—‘’“”…£€§°²³"}
+    | {char: char for char in "ßæÆœŒøØłŁı¡¿–—‘’“”…£€§°"}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -34,6 +34,8 @@ _COMMANDS = (
         "`": r"\textasciigrave{}",
         '"': r"\texttt{\char34}",
         "−": "$-$",
+        "²": r"\textsuperscript{2}",
+        "³": r"\textsuperscript{3}",
     }
 )
 
