@@ -92,6 +92,7 @@ def test_each_combination_has_its_own_label(awkward):
         ("x = 0, x = 1", "contradict"),
         ("[none]x", "nothing to test"),
         pytest.param("(" * 500 + "x" + ")" * 500, "limit", id="deep"),
+        pytest.param("[" + " " * 50_000, "no coefficient", id="unclosed"),
         pytest.param("x+" * 60_000, "limit", id="long"),
     ],
 )

@@ -58,7 +58,7 @@ class Replicates(_Design):
     "bootstrap". `df` overrides the degrees of freedom, and `subpop` names a column as in `Survey`.
     """
 
-    columns: Sequence[str]
+    columns: Sequence[str] = ()
     _: KW_ONLY
     weights: str | None = None
     method: str | None = None

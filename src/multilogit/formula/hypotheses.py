@@ -76,9 +76,9 @@ class Names:
 
     @cached_property
     def _prefix(self) -> re.Pattern[str]:
-        """An outcome in brackets. Labels are tried first, since they may hold brackets themselves."""
+        """An outcome in brackets. Labels are tried first, since they may hold brackets. Nothing backtracks."""
         labels = sorted((re.escape(text(level)) for level in self.outcome.levels or ()), key=len, reverse=True)
-        return re.compile(rf"\[\s*({'|'.join([*labels, '[^]]+'])})\s*\]\s*")
+        return re.compile(rf"\[\s*+({'|'.join([*labels, '[^]]++'])})\s*+\]\s*")
 
     def _clauses(self, written: str) -> Iterator[_Clause]:
         """Split at commas and semicolons. Real names may hold any sign, so they are matched, not parsed."""

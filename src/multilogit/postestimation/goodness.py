@@ -65,7 +65,7 @@ def patterns(fitted: Fitted, variables: Sequence[str]) -> pd.DataFrame:
     _check(fitted, "A table of covariate patterns")
     model, sample = fitted.model, fitted.need_evidence("A table of covariate patterns").sample
     require_held(sample.source, "A table of covariate patterns")
-    names = list(dict.fromkeys([*variables, *model.design.predictors]))
+    names = list(dict.fromkeys([*map(str, variables), *model.design.predictors]))
     frame, rows = sample.beside(names).first()
     keys = frame[names].iloc[rows.position].reset_index(drop=True)
     cell = keys.groupby(names, dropna=False, observed=True).ngroup().to_numpy() if names else np.zeros(len(rows), int)

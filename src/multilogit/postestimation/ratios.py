@@ -1,5 +1,6 @@
 """Odds between every pair of outcomes (SPost's `listcoef`), and willingness to pay."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import permutations
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from multilogit.postestimation.hypotheses import equations
 from multilogit.postestimation.measures import sample_blocks
 from multilogit.postestimation.settings import check_size
 from multilogit.results.coefficients import coefficients, slopes
+from multilogit.results.contrasts import Weights
 from multilogit.results.estimates import Estimates, Labels
 from multilogit.results.listings import frame_table
 
@@ -30,6 +32,10 @@ class Odds(Estimates):
 
     base: Any = field(default=None, kw_only=True)
     indicators: frozenset[str] = field(default=frozenset(), kw_only=True)  # columns that are only 0 or 1
+
+    def linear(self, weights: Sequence[Weights], labels: Labels, **changes: Any) -> Estimates:
+        """Ratios and SDs do not add up, so combinations go without them."""
+        return super().linear(weights, labels, **changes | {"extras": {}})
 
     def summary(self) -> Table:
         if not self.extras or self.scale == "log":

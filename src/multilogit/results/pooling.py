@@ -30,7 +30,10 @@ class Pooled(Estimates):
         return self._again([member.take(rows) for member in self.members])
 
     def linear(self, weights: Sequence[Weights], labels: Labels, **changes: Any) -> Estimates:
-        return replace(self._again([member.linear(weights, labels) for member in self.members]), **changes)
+        pooled = self._again([member.linear(weights, labels) for member in self.members])
+        if "extras" in changes:
+            changes["extras"] = changes["extras"] | {name: pooled.extras[name] for name in ("df", "fmi")}
+        return replace(pooled, **changes)
 
     def _again(self, members: list[Estimates]) -> "Pooled":
         looks = {name: getattr(self, name) for name in ("title", "scale", "quantity", "heading")}
@@ -135,7 +138,7 @@ def _rubin(members: list[Estimates], complete_df: float) -> Pooled:
         "df": df,
         "residual_df": complete_df,
         "means": {},
-        "facts": [("Imputations", str(m))],
+        "facts": [*first.facts, ("Imputations", str(m))],
         "notes": ["Pooled by Rubin's rules, with Barnard-Rubin degrees of freedom."],
         "extras": ends | {"df": df * known, "fmi": (missing + (1 - missing) * 2 / (df + 3)) * known},
     }
