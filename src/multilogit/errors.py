@@ -74,5 +74,6 @@ def unknown(kind: str, name: object, valid: Iterable[object], where: str = "") -
 
 def choose(option: str, value: object, valid: Iterable[str]) -> None:
     """Refuse a value that is not one of an option's keywords."""
-    if value not in (keywords := list(valid)):
+    keywords = list(valid)
+    if not isinstance(value, str) or value not in keywords:
         raise OptionError(unknown(option, value, keywords))

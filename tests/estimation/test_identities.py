@@ -160,6 +160,20 @@ def test_a_well_predicted_outlier_changes_nothing(size):
     np.testing.assert_allclose([fit.params, fit.bse], [clean.params, clean.bse], rtol=1e-8)
 
 
+@pytest.mark.parametrize("closeness", [1, 1e-4])
+def test_firths_penalty_is_that_of_the_raw_columns(closeness):
+    data = survey(300, 2).assign(z=lambda d: d["x"] + closeness * d["z"])
+    fit = ml.logit("y ~ x + z", data, firth=True)
+    x, p = np.column_stack([np.ones(300), data[["x", "z"]]]), fit.predict()[1].to_numpy()
+    penalty = np.log(np.linalg.svd(x * np.sqrt(p * (1 - p))[:, None], compute_uv=False)).sum()
+    assert fit.llf == pytest.approx(np.log(np.where(data["y"], p, 1 - p)).sum() + penalty, rel=1e-10)
+
+
+def test_firth_under_complete_separation_of_many_rows():
+    data = survey(3000).assign(y=lambda d: np.digitize(d["z"], [2, 4]))
+    assert (ml.mlogit("y ~ x + z", data, firth=True).predict(kind="outcome") == data["y"]).mean() > 0.998
+
+
 def test_a_sum_of_four_byte_floats_is_collinear():
     data = survey().astype({"x": "float32", "z": "float32"})
     with pytest.warns(ml.MultilogitWarning, match="total is collinear with x, z"):

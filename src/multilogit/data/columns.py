@@ -66,6 +66,7 @@ def categories(column: pd.Series) -> Categories:
     index, levels = pd.factorize(column.to_numpy() if plain else column)
     if levels.dtype == np.float32:  # so that the level is 1.1, not 1.100000023
         levels = np.asarray(levels).astype(str).astype(float)
+    index = index.astype(np.int16) if len(levels) < 2**15 else index
     return Categories(index, np.asarray(levels, dtype=None if plain else object))
 
 

@@ -11,7 +11,6 @@ from multilogit.arrays import Array
 from multilogit.data.sample import Sample, Tally
 from multilogit.data.sampling import Sampling
 from multilogit.errors import NotApplicableError
-from multilogit.estimation.likelihood import Likelihood
 from multilogit.estimation.model import Model
 from multilogit.estimation.optimum import Problem
 from multilogit.estimation.resampling import Replications
@@ -114,7 +113,7 @@ class Fitted:
         """The likelihood again, for refits."""
         evidence, model = self.need_evidence(feature), self.model
         blocks = encoded(evidence.sample, model.design, model.basis, (model.family.outcomes,) * model.design.choice)
-        likelihood = Likelihood(model.family, blocks, self.need_record(feature).firth)
+        likelihood = model.likelihood(blocks, self.need_record(feature).firth)
         return Problem(likelihood, evidence.space, evidence.sizes, partial(all_contrasts, model))
 
 

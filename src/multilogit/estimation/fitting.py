@@ -42,7 +42,7 @@ def fit(request: Request, source: Source) -> Fitted:
     family = family_for(request.kind, size, work.basis.width, int(totals.argmax()) if len(totals) else 0)
     model = Model(request.kind, design, outcome, family, work.basis, family.start(totals, design.intercept))
     space, start = _space(request, sample, model, base, work)
-    problem = Problem(Likelihood(family, work.blocks, request.firth), space, work.sizes, partial(all_contrasts, model))
+    problem = Problem(model.likelihood(work.blocks, request.firth), space, work.sizes, partial(all_contrasts, model))
     newton = sample.tally.cases * parameters**2 < _NEWTON_WORK or request.firth
     optimum = _maximise(problem, model, start, None if newton else work, totals)
 

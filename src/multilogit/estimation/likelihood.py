@@ -47,6 +47,7 @@ class Likelihood:
     family: Family
     blocks: Blocks[Block]
     firth: bool = False  # add half the log determinant of the information
+    rescaling: float = 0.0  # what that half gains when it is taken in the raw columns
 
     def __call__(self, theta: Array, exact: bool) -> Point:
         """The value and gradient at `theta`, and the information if `exact`."""
@@ -80,5 +81,5 @@ class Likelihood:
             p = family.probabilities(block.predictors(family, theta))
             return family.pullback(block.rows.w * family.jeffreys(p, block.x, covariance), block.x)
 
-        value = point.value + float(np.log(lower.diagonal()).sum())
+        value = point.value + float(np.log(lower.diagonal()).sum()) + self.rescaling
         return Point(theta, value, point.gradient + self.blocks.sweep(pull), point.information)

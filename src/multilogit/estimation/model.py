@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from multilogit.arrays import Array
+from multilogit.data.blocks import Blocks
 from multilogit.data.rows import Rows
 from multilogit.data.variables import Variable
 from multilogit.estimation.basis import Basis
-from multilogit.estimation.likelihood import Block
+from multilogit.estimation.likelihood import Block, Likelihood
 from multilogit.estimation.separation import Divergence
 from multilogit.families.base import Family
 from multilogit.families.conditional import Conditional
@@ -41,6 +42,12 @@ class Model:
     @property
     def outcomes(self) -> tuple[Any, ...]:
         return self.outcome.levels or ()
+
+    def likelihood(self, blocks: Blocks[Block], firth: bool) -> Likelihood:
+        if not firth:
+            return Likelihood(self.family, blocks)
+        kept = np.delete(self.basis.to_raw(), self.basis.omitted, axis=0)  # triangular, since columns go left to right
+        return Likelihood(self.family, blocks, True, (1 - self.family.outcomes) * np.log(kept.diagonal()).sum())
 
     def block(self, rows: Rows) -> tuple[Block, Array | None]:
         """Rows in working columns, and which of their probabilities cannot be estimated (None if all can)."""

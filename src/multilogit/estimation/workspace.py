@@ -100,7 +100,8 @@ def _inspect(stride: int, rates: tuple[float, dict[str, Array]] | None, block: B
 def _gathered(picks: list[Block]) -> Blocks[Block]:
     """Join the few rows drawn from each block into blocks of a useful size."""
     count = min(2 * (sum(pick.x.size for pick in picks) // 800_000 + 1), len(picks))
-    return Blocks([_joined(picks[i::count]) for i in range(count)])
+    # Each pick is let go as it is used, so that the subsample is never held twice.
+    return Blocks([_joined([picks.pop() for _ in range(len(picks) // left)]) for left in range(count, 0, -1)])
 
 
 def _joined(blocks: list[Block]) -> Block:

@@ -49,7 +49,7 @@ NUMBER: /(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?/
 STRING: /"[^"]*"|'[^']*'/
 %ignore /\s+/
 """
-_TRUTH = {"True": True, "TRUE": True, "False": False, "FALSE": False}
+_WORDS = {"True": True, "TRUE": True, "False": False, "FALSE": False, "None": None}
 _WHOLE_TERMS = ("C", "poly", "bs", "cr")
 _OPTIONS = {
     **dict.fromkeys((*FUNCTIONS, "I", "center", "scale"), ()),
@@ -80,6 +80,8 @@ class _Builder(Transformer[Token, Any]):
         return parts
 
     def name(self, parts: list[Token]) -> _Tree:
+        if parts[0] in _WORDS:
+            return _Tree("constant", *_span(parts[0], parts[0]), _WORDS[parts[0]])
         return _Tree("name", *_span(parts[0], parts[0]), parts[0].strip("`"))
 
     def number(self, parts: list[Token]) -> _Tree:
@@ -219,14 +221,14 @@ class _Reader:
     def node(self, tree: _Tree, depth: int) -> Node:
         self.check_depth(depth)
         if tree.kind == "name":
-            return Constant(_TRUTH[tree.value]) if tree.value in _TRUTH else Name(tree.value)
-        if tree.kind == "constant":
+            return Name(tree.value)
+        if tree.kind == "constant" and tree.value is not None:
             return Constant(tree.value)
         if tree.kind in ("group", "unary+"):
             return self.node(tree.parts[0], depth + 1)
         if tree.kind == "call":
             return self.call(tree, depth)
-        if tree.kind in (":", "items", "keyword"):
+        if tree.kind in (":", "items", "keyword", "constant"):
             raise self.refuse(tree, "This has no meaning in arithmetic.")
         return Call(tree.kind, tuple(self.node(part, depth + 1) for part in tree.parts))
 
@@ -258,8 +260,6 @@ class _Reader:
             return -tree.parts[0].value
         if tree.kind == "constant":
             return tree.value
-        if tree.kind == "name" and tree.value in (*_TRUTH, "None"):
-            return _TRUTH.get(tree.value)
         raise self.refuse(tree, 'An option takes a number, "text" in quotes or a [list] of those.')
 
 

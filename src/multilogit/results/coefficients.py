@@ -51,9 +51,10 @@ def coefficients(fitted: Fitted, everything: bool = False) -> tuple[list[Coeffic
         "term": [c.name for c in names],
     }
     ratio = "Relative-risk ratio" if model.kind == "mlogit" else "Odds ratio"
+    facts = sample_facts(fitted.record)[:1] if fitted.record else ()
     drift = model.divergence.drift(matrix, model.family) if model.divergence else None
     estimates = delta_method(
-        fitted, TITLES[model.kind], labels, value, matrix, drift=drift, quantity="Coefficient", ratio=ratio
+        fitted, TITLES[model.kind], labels, value, matrix, drift=drift, quantity="Coefficient", ratio=ratio, facts=facts
     )
     if fitted.record and fitted.record.constraints and model.root is not None and estimates.root is not None:
         shape = estimates.root if estimates.structure is None else estimates.structure
