@@ -228,6 +228,24 @@ def test_settings_of_one_alternative_and_of_the_chooser():
     assert hard < half < soft
 
 
+def test_an_alternative_that_a_group_never_chooses():
+    data = TRIPS[~TRIPS["id"].isin(TRIPS.query("mode == 'bus' and y == 1 and town == 1")["id"])]
+    with pytest.warns(ml.MultilogitWarning):
+        fit = ml.clogit("y ~ price | town", data, group="id", alternative="mode")
+    with pytest.warns(ml.MultilogitWarning):
+        reduced = ml.clogit(
+            "y ~ price | town", data.query("mode != 'bus' or town == 0"), group="id", alternative="mode"
+        )
+    same(fit.margins(dydx="price", over="town"), reduced.margins(dydx="price", over="town"), 1e-6)
+    assert np.isnan(fit.margins(dydx="town").value).any()  # the slope grows without bound where town is 0
+
+
+def test_four_byte_values_name_their_levels():
+    data = DATA.assign(dose=(DATA["n"] / 10).astype("float32"))
+    fit = ml.mlogit("y ~ C(dose)", data)
+    same(fit.margins(at={"dose": np.sort(data["dose"].unique())}), fit.margins(at={"dose": "all"}))
+
+
 def test_groups_of_choice_data_describe_the_chooser():
     town = TRIPS.groupby("id")["town"].first()
     expected = pd.DataFrame(np.nan_to_num(by_mode(CHOICE, TRIPS))).groupby(town).mean()

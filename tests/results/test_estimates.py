@@ -92,6 +92,8 @@ def test_null_labels_do_not_show():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda: MARGINS.contrast("g", np.ones(3)), "a label"),
+        (lambda: MARGINS.contrast(["g"]), "outcome, g"),
         (lambda: MARGINS.contrast("x"), "outcome, g"),
         (lambda: MARGINS.contrast("g", "next"), "reference, adjacent"),
         (lambda: MARGINS.contrast("g", {"a": [1, -1]}), "3 weights"),

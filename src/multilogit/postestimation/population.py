@@ -156,7 +156,7 @@ def _grouped(pairs: Pairs, over: Sequence[str]) -> tuple[Blocks[Rows], dict[str,
         )
     if len(keys) > limits.LEVELS:
         raise too_many
-    groups = list(zip(*(index.tolist() for index in np.unravel_index(keys, shape)))) if over else [()]
+    groups = [tuple(map(int, np.unravel_index(key, shape))) for key in keys]
     return keyed.expand(partial(_split, keys)).keep(), variables, groups
 
 

@@ -134,8 +134,8 @@ def read(variable: Variable, value: Any) -> Any:
     """A user's value as a number, or as a position among the levels."""
     if pd.isna(value) is True:
         raise OptionError(f"'{variable.name}' cannot be set to a missing value.")
-    if variable.levels is not None:
-        return variable.find(value)
+    if variable.levels is not None:  # a four-byte 0.2 names the level 0.2, not 0.20000000298
+        return variable.find(float(str(value)) if isinstance(value, np.float32) else value)
     if isinstance(value, np.datetime64):  # it would pass for a count of nanoseconds
         value = pd.Timestamp(value)
     return variable.number(value)

@@ -174,8 +174,8 @@ class Estimates(Printable):
         arrays: dict[str, Any] = {"root": combined(self.root, 1e-13), "structure": combined(self.structure, 1e-13)}
         arrays["value"] = _cancelled(matrix, self.value, 1e-15)
         arrays["drift"] = None if self.drift is None else _cancelled(matrix, self.drift, 1e-9)
-        extras = {name: matrix @ values for name, values in self.extras.items()}
-        return replace(self, labels=labels, **(arrays | {"extras": extras} | changes))
+        arrays["extras"] = {name: matrix @ values for name, values in self.extras.items()}
+        return replace(self, labels=labels, **(arrays | changes))
 
     def contrast(
         self, variable: str, kind: str | Mapping[str, Sequence[float]] = "reference", *, reference: Any = None
@@ -185,6 +185,8 @@ class Estimates(Printable):
         `kind` is "reference" (each minus the first, or minus `reference`), "adjacent" (each minus the one before),
         "pairwise", "mean", or {label: weights}.
         """
+        if not isinstance(kind, str | Mapping):
+            raise OptionError('Give a contrast\'s weights a label, as in {"trend": [-1, 0, 1]}.')
         name = self.column(variable)
         words = layouts.distinct(self.labels[name]) | {None: "as observed"}
         every = list(dict.fromkeys(self.labels[name]))
@@ -208,8 +210,8 @@ class Estimates(Printable):
 
     def column(self, variable: str) -> str:
         """The label column that holds a variable's values. It has a prefix if the variable's own name was taken."""
-        own = [name for name in self.labels if name in self.variables and self.variables[name].name == variable]
-        if variable not in self.labels and not own:
+        own = [name for name in self.labels if name in self.variables and self.variables[name].name == str(variable)]
+        if not isinstance(variable, str) or (variable not in self.labels and not own):
             raise OptionError(unknown("variable", variable, self.labels, "among the labels of these estimates"))
         return variable if variable in own or not own else own[-1]
 
