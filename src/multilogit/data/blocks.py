@@ -4,6 +4,7 @@
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -66,7 +67,8 @@ class Blocks(Generic[T]):
             yield from blocks
 
     def _each(self, job: Callable[[Any], Any]) -> Iterator[Any]:
-        alone = isinstance(self.parts, Sized) and len(self.parts) < 2
+        nested = threading.current_thread().name.startswith(("multilogit", "Dask"))  # the cores are already busy
+        alone = nested or (isinstance(self.parts, Sized) and len(self.parts) < 2)
         for done, result in enumerate(map(job, self.parts) if alone else _in_threads(job, self.parts), 1):
             progress.advance(done, length_hint(self.parts) or None)
             yield result

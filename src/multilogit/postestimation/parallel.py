@@ -60,9 +60,11 @@ def _binary(fitted: Fitted, problem: Problem, m: int) -> Optimum:
     width = model.basis.width
     likelihood = Likelihood(Multinomial(2, width, 0), problem.likelihood.blocks.map(partial(_above, m)).keep())
     start = np.concatenate([[-model.theta[width - 1 + m]], model.theta[: width - 1]])
+    spreads = np.roll(np.broadcast_to(problem.space.spreads, len(model.theta))[:width], 1)  # the constant's comes first
+    space = Space(problem.sizes, problem.space.weight, None, spreads)
+    guess = None if fitted.need_evidence("Brant's test").newton else likelihood(start, True).information
     try:
-        binary = Problem(likelihood, Space(problem.sizes, problem.space.weight), problem.sizes, model.basis.to_raw)
-        optimum = binary.solve(start, None)
+        optimum = Problem(likelihood, space, problem.sizes, model.basis.to_raw).solve(start, guess)
     except SeparationError:
         optimum = None
     if optimum is None or optimum.divergence:

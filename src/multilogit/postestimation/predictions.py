@@ -31,15 +31,18 @@ def _by_row(
     model: Model, frame: pd.DataFrame, rows: Rows, compute: Compute, shape: tuple[int, ...], room: int = 0
 ) -> Array:
     """Results for every row of the frame, with NaN for rows that have none. `shape` is that of one row's results."""
-    size = model.family.outcomes
-    out = np.full((*shape, len(frame)), np.nan)
-    for block in rows.split(len(model.design.columns) * (size if model.design.choice else 1) + 2 * size + room):
+    size, complete = model.family.outcomes, len(rows) == len(frame)
+    out = np.empty((*shape, len(frame))) if complete else np.full((*shape, len(frame)), np.nan)
+
+    def fill(block: Rows) -> None:
         result, position = compute(block), block.tags["position"]
         if position.ndim == 1:
-            out[..., position] = result
+            out[..., slice(position[0], position[-1] + 1) if complete else position] = result
         else:  # choice data: each row gets its own alternative's result
             offered = block.tags["available"]
             out[..., 0, position[offered]] = np.broadcast_to(result, (*shape[:-1], *offered.shape))[..., offered]
+
+    Blocks(rows.split(len(model.design.columns) * (size if model.design.choice else 1) + 2 * size + room)).sweep(fill)
     return out
 
 
@@ -163,11 +166,16 @@ class Predictor:
             return pd.DataFrame(
                 _by_row(model, frame, rows, compute, (len(columns),)).T, frame.index, columns, copy=False
             )
-        room = 2 * len(model.theta) + model.family.outcomes**2
-        value, error = (part.T.ravel() for part in _by_row(model, frame, rows, compute, (2, len(columns)), room))
-        low, high = interval(value, error, self.level, self.df, self.kind == "probability")
-        outcome = {"outcome": columns.take(np.tile(np.arange(len(columns)), len(frame)))} if len(columns) > 1 else {}
-        table = pd.DataFrame(outcome | {"estimate": value, "std_error": error, "conf_low": low, "conf_high": high})
+        level, room = self.level, len(model.theta)
+
+        def with_limits(block: Rows) -> Array:
+            value, error = compute(block)
+            return np.array([value, error, *interval(value, error, level, self.df, self.kind == "probability")])
+
+        figures = _by_row(model, frame, rows, with_limits, (4, len(columns)), room).transpose(0, 2, 1).reshape(4, -1)
+        table = pd.DataFrame(figures.T, columns=["estimate", "std_error", "conf_low", "conf_high"], copy=False)
+        if len(columns) > 1:
+            table.insert(0, "outcome", columns.take(np.tile(np.arange(len(columns)), len(frame))))
         return table.set_axis(frame.index.repeat(len(columns)))
 
 
@@ -204,18 +212,20 @@ def gathered(pieces: Blocks[Any]) -> Any:
 def simulate(fitted: Fitted, data: Any, seed: int | None) -> pd.Series:
     if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
         raise OptionError(f"seed={seed!r} is not a whole number of 0 or more.")
-    reader, generator = Reader.of(fitted, lenient=data is None), np.random.default_rng(seed)
+    reader, entropy = Reader.of(fitted, lenient=data is None), np.random.SeedSequence(seed).entropy
 
-    def draw(model: Model, rows: Rows) -> Array:
+    def draw(model: Model, partition: int, rows: Rows) -> Array:
         block, unknown = model.block(rows)
+        # Each block has a stream of its own, so the order in which threads reach them changes no draw.
+        generator = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(partition, int(rows.position[0]))))
         drawn = model.family.draw(block.predictors(model.family, model.theta), generator)
         return _marked(model, drawn, np.zeros(len(rows), bool) if unknown is None else unknown.any(axis=0))
 
     pieces = []
-    for frame in source_for(fitted, data).frames(reader.columns):  # in turn, since they share the generator
+    for i, frame in enumerate(source_for(fitted, data).frames(reader.columns)):
         rows = reader(frame)
         model = _sized_for(fitted.model, rows)
-        pieces.append(_as_outcome(model, frame.index, _by_row(model, frame, rows, partial(draw, model), (1,))[0]))
+        pieces.append(_as_outcome(model, frame.index, _by_row(model, frame, rows, partial(draw, model, i), (1,))[0]))
     return pd.concat(pieces)
 
 
@@ -227,7 +237,7 @@ def _in_sample(
 
     def table(pair: tuple[pd.DataFrame, Rows]) -> pd.DataFrame:
         values = _by_row(model, *pair, compute, shape, len(columns))
-        return pd.DataFrame(values.reshape(len(columns), -1).T, pair[0].index, columns)
+        return pd.DataFrame(values.reshape(len(columns), -1).T, pair[0].index, columns, copy=False)
 
     return gathered(fitted.need_evidence(feature).sample.beside([]).map(table))
 

@@ -11,7 +11,6 @@ from multilogit.data.rows import Rows
 from multilogit.display import numbers
 from multilogit.errors import DataError, NotApplicableError, listing
 from multilogit.estimation.fitted import Fitted
-from multilogit.estimation.likelihood import Likelihood
 from multilogit.estimation.model import Model
 from multilogit.families.conditional import Conditional
 from multilogit.postestimation.measures import criteria
@@ -95,7 +94,7 @@ def _together(host: Fitted, guest: Fitted) -> _Pair:
         return list(zip(pair[1].split(room), _transplanted(model, places, *pair).split(room))) if len(pair[1]) else []
 
     blocks = host.need_evidence("Comparing models").sample.beside(list(model.design.variables)).expand(paired).keep()
-    likelihood = Likelihood(model.family, blocks.map(lambda pair: model.block(pair[1])[0]), record.firth)
+    likelihood = model.likelihood(blocks.map(lambda pair: model.block(pair[1])[0]), record.firth)
     if not np.isclose(likelihood(model.theta, False).value, record.loglik, rtol=1e-10):
         raise _different("they have as many rows, but not the same ones, or other values or weights")
     return _Pair(host.model, model, list(range(size)) if model.design.choice else places, blocks)

@@ -24,13 +24,12 @@ if TYPE_CHECKING:
 
 Labels = dict[str, list[Any]]
 Recipe = Callable[[list[Any]], list[tuple[Any, Weights]]]  # from a label column's values to labelled sums of them
-_MOST_COVARIANCE = 10_000  # rows of a matrix that is held whole
 
 
 def check_covariance(size: int) -> None:
-    if size > _MOST_COVARIANCE:
+    if size > limits.COVARIANCE:
         raise LimitError(
-            f"A joint covariance of {size:,} estimates is past the limit of {_MOST_COVARIANCE:,}. Use a smaller grid."
+            f"A joint covariance of {size:,} estimates is past the limit of {limits.COVARIANCE:,}. Use a smaller grid."
         )
 
 
