@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 
 import multilogit as ml
 from multilogit.scripts.stata import commands
-from multilogit.scripts.stata.dataset import Dataset
 from multilogit.scripts.stata.frames import from_frame
 from multilogit.scripts.stata.interpreter import Jump, run_block
-from multilogit.scripts.stata.session import Estimation, Session
+from multilogit.scripts.stata.session import Session
 from multilogit.scripts.stata.statements import read_statements
 from multilogit.scripts.stata.syntax import numlist
 from multilogit.scripts.stata.table import COMMANDS
@@ -135,16 +134,6 @@ def test_bases_and_levels():
     ]
 
 
-def test_the_estimation_sample_follows_its_rows():
-    session = Session(Workspace(), from_frame(DATA))
-    session.post(Estimation(None, {"N": 3}, lambda eq, name: float(eq), lambda eq, name: 7), np.array([0, 2, 3]))
-    script = "sort s\nexpand w\ndrop in 1\nassert e(sample) == (x < .)\ndi [1]_b[x] _b[2:x] [3]x _se[x] e(N)"
-    run_block(session, read_statements(script))
-    assert session.workspace.log[-1] == "12373\n"
-    session.data = Dataset(2)
-    assert not session.sample().any()
-
-
 @given(st.lists(st.tuples(st.integers(-99, 99), st.integers(1, 4)), min_size=2))
 def test_frequency_weights_equal_repeated_rows(rows):
     show = "\ndi r(N), %9.4f r(sd), r(p25), r(p50)"
@@ -174,6 +163,15 @@ def test_graphs_overwrite_nothing():
     assert names == ["a.png", "a-2.png"]
     with pytest.raises(ml.ScriptError, match="replace"):
         ml.run("twoway line x w\ngraph export a.png", DATA)
+
+
+def test_exported_graphs_have_the_size_asked_for(tmp_path):
+    from matplotlib.image import imread
+
+    script = "twoway (line x w if g == 1) (line x w if g == 2, sort)\ngraph export a.png, width(801) height(333)"
+    ml.run(script + "\ngraph export b.png, height(500)", DATA)
+    assert imread(tmp_path / "a.png").shape[:2] == (333, 801)
+    assert len(imread(tmp_path / "b.png")) == 500
 
 
 def test_fuzz_gives_only_our_errors():

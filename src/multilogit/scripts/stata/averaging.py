@@ -78,7 +78,7 @@ def _read_at(call: Call, model: Model, text: str) -> dict[str, list[Any]]:
             values = [Generated(inside)] if item[2] else numlist(inside) if item[3] else [number(item[4], "at()")]
             if max(value if isinstance(value, float) else 0 for value in values) >= MISSING:
                 raise StataError(f"at() cannot set {name} to a missing value.", 127)
-            found[name] = values  # type: ignore[assignment]
+            found[name] = values
         elif item[5]:
             known = "mean MEDian min max zero base ASBALanced ASOBServed"
             word = inside.replace("means", "mean")
@@ -175,7 +175,7 @@ class Averages:
     def means(self) -> dict[str, float]:
         """Of each variable, and of each level, named as in `2.educ`."""
         found = self.model.fit.margins(atmeans=True, data=self.frame, weighted=bool(self.weight)).means
-        return {re.sub(r"(.*)\[(.*)\]", r"\2.\1", name): value for name, value in found.items()}
+        return {self.model.design.spellings.get(name, name): value for name, value in found.items()}
 
     def _source(self, generated: dict[str, Generated]) -> tuple[Any, dict[str, Any]]:
         """The fit, and the options that give it the rows."""
@@ -219,7 +219,8 @@ class Averages:
         order; and the settings with their statistics worked out."""
         model, (effect, names) = self.model, self.effect
         outcomes, over = outcomes_of(self.call, model), [f"over {name}" for name in self.over]
-        parts, keys, resolved = [], [], list(settings)
+        keys: list[tuple[Any, ...]] = []
+        parts, resolved = [], list(settings)
         for generated, batch in groupby(enumerate(settings), lambda pair: _split(pair[1])[1]):
             places, wanted = zip(*((k, _split(setting)[0]) for k, setting in batch))
             fit, rows = self._source(generated)
@@ -229,8 +230,8 @@ class Averages:
             each = len(set(groups))
             for row, (outcome, group) in enumerate(zip(labels["outcome"], groups)):
                 level, k = model.outcomes[fit.outcomes.index(outcome)], places[row // each % len(places)]
-                term = re.sub(r"(.*)\[(.*)\]", r"\2.\1", labels["term"][row]) if names else ""
-                keys.append((term, level, k, *group))
+                term = labels["term"][row] if names else ""
+                keys.append((model.design.spellings.get(term, term), level, k, *group))
                 if each == 1 and row < len(places):
                     worked = (name for name, value in settings[k].items() if isinstance(value, str))
                     resolved[k] = settings[k] | {
@@ -249,7 +250,7 @@ class Averages:
 
     def spelled(self, setting: Setting) -> Setting:
         """A setting, with a factor's mean as the share of each level."""
-        found = {}
+        found: Setting = {}
         for name, value in setting.items():
             if value == "mean" and name in self.model.factors and not self.over:
                 found |= {key: self.means[key] for key in (f"{v.token}.{name}" for v in self.model.factors[name])}

@@ -30,6 +30,10 @@ class Level:
         return float(self.token)
 
 
+class Contrast(Level):
+    """A comparison of a factor's levels."""
+
+
 Cell = tuple[tuple[str, Level | None], ...]  # a product of indicators and continuous variables; () is the constant
 
 

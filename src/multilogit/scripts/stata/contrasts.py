@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from multilogit.scripts.stata.coefficients import Level
+from multilogit.scripts.stata.coefficients import Contrast, Level
 from multilogit.scripts.stata.values import Array, StataError
 
 OPERATOR = r"(?:rb[0-9]+|ar|[ghj]w|[raghjpq])"
@@ -21,7 +21,7 @@ def contrast_weights(operator: str, levels: list[Level], base: Level, sizes: Arr
         basis, triangle = np.linalg.qr(np.vander((values - values.mean()) / np.ptp(values), increasing=True))
         columns = (basis * np.sign(triangle.diagonal())).T / np.sqrt(count)
         names = [*_DEGREES, *(f"degree {k}" for k in range(len(_DEGREES) + 1, count))]
-        return {Level(f"{operator}{k}", f"({names[k - 1]})"): columns[k] for k in range(1, count)}
+        return {Contrast(f"{operator}{k}", f"({names[k - 1]})"): columns[k] for k in range(1, count)}
     if chosen := re.fullmatch(r"rb([0-9]+)", operator):
         if not (named := [level for level in levels if level.token == chosen[1]]):
             raise StataError(f"There is no level {chosen[1]} for {operator}. to compare with.", 111)
@@ -39,5 +39,7 @@ def contrast_weights(operator: str, levels: list[Level], base: Level, sizes: Arr
         if others := list(others):
             other = levels[others[0]] if len(others) == 1 else None
             token = f"{operator}{level.token}" + (f"vs{other.token}" if other else "")
-            found[Level(token, f"({level} vs {other or word})")] = unit[k] - np.average(unit[others], 0, shares[others])
+            found[Contrast(token, f"({level} vs {other or word})")] = unit[k] - np.average(
+                unit[others], 0, shares[others]
+            )
     return found

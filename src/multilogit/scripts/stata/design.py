@@ -1,10 +1,13 @@
 """From a factor-variable list to a formula, and from the formula's columns back to Stata's coefficients."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +15,25 @@ import pandas as pd
 from multilogit.scripts.stata.coefficients import Cell, Entry, Level
 from multilogit.scripts.stata.dataset import Dataset
 from multilogit.scripts.stata.limits import within
-from multilogit.scripts.stata.values import Array, StataError, as_macro, brief
+from multilogit.scripts.stata.values import Array, StataError, as_macro, brief, read_number
 from multilogit.scripts.stata.varlists import Base, Part, Term
+
+_PLAIN = re.compile(r"[^\s:`\[\]]+( [^\s:`\[\]]+)*")
 
 
 def level_of(data: Dataset, name: str, value: float) -> Level:
     return Level(as_macro(value), data.labels_of(name).get(value) or brief(value))
+
+
+def safe_labels(data: Dataset, frame: pd.DataFrame, names: Iterable[str]) -> dict[str, dict[int, str]]:
+    """The value labels that a fit can carry into Python: those that are complete and cannot be mistaken."""
+    found = {}
+    for name in names:
+        labels = {value: data.labels_of(name).get(value, "") for value in frame[name].dropna().unique().tolist()}
+        texts = set(labels.values()) - {"all", "base", "balanced", "mean"}
+        if len(texts) == len(labels) and all(_PLAIN.fullmatch(text) and read_number(text) is None for text in texts):
+            found[name] = {int(value): text for value, text in sorted(labels.items())}
+    return found
 
 
 def column(cell: Cell, frame: pd.DataFrame) -> Array:
@@ -30,6 +46,7 @@ class Design:
     terms: list[Term]
     levels: dict[str, list[Level]]  # of each factor
     constant: bool
+    labels: dict[str, dict[int, str]] = field(default_factory=dict)  # those that the fit itself uses
 
     @classmethod
     def of(cls, terms: list[Term], constant: bool, data: Dataset, sample: pd.DataFrame) -> "Design":
@@ -84,7 +101,8 @@ class Design:
             return f"C({name}, base=None)"
         levels = [level.value for level in self.levels[part.variable]]
         totals = pd.Series(weights).groupby(values.to_numpy(float)).sum()
-        places = {**dict(enumerate(levels, 1)), "first": levels[0], "last": levels[-1], "freq": totals.idxmax()}
+        places: dict[Any, float] = dict(enumerate(levels, 1))
+        places |= {"first": levels[0], "last": levels[-1], "freq": totals.idxmax()}
         value = (
             base.number if base.rule == "value" else places.get(base.number if base.rule == "position" else base.rule)
         )
@@ -94,10 +112,19 @@ class Design:
         value = value if value in totals.index else totals.index[-1]
         return f"C({name})" if value == totals.index[0] else f"C({name}, base={value:.0f})"
 
+    def indicator(self, name: str, level: Level) -> str:
+        """The fit's name for a level."""
+        return f"{name}[{self.labels.get(name, {}).get(int(level.value), level.token)}]"
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """Stata's name for each `indicator`."""
+        return {self.indicator(name, v): f"{v.token}.{name}" for name, levels in self.levels.items() for v in levels}
+
     def key(self, cell: Cell) -> frozenset[str]:
         """The parts of the name that the formula gives this column."""
         powers = Counter(name for name, level in cell if not level)
-        indicators = (f"{name}[{level.token}]" for name, level in cell if level)
+        indicators = (self.indicator(name, level) for name, level in cell if level)
         parts = [*indicators, *(self._power(*power) for power in powers.items())]
         return key_of(":".join(parts) or "Intercept")
 

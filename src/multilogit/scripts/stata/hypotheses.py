@@ -76,7 +76,7 @@ def equality(a: Entry, b: Entry) -> Restriction:
 
 def _difference(a: Restriction, b: Restriction) -> Restriction:
     weights = Counter(a.weights)
-    weights.subtract(b.weights)  # type: ignore[arg-type]
+    weights.subtract(b.weights)
     return Restriction({entry: weight for entry, weight in weights.items() if weight}, a.value - b.value)
 
 

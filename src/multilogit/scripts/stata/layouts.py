@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from multilogit.display.numbers import fixed, general
-from multilogit.scripts.stata.coefficients import Cell
+from multilogit.scripts.stata.coefficients import Cell, Contrast
 from multilogit.scripts.stata.values import Array
 
 if TYPE_CHECKING:
@@ -24,11 +24,13 @@ class Line(NamedTuple):
     body: str
 
 
-def cell_line(section: str, cell: Cell, body: str, joint: str = "#") -> Line:
+def cell_line(section: str, cell: Cell, body: str) -> Line:
     """A factor's levels go under its name, as Stata sets them."""
     names = [name if level or len(cell) == 1 else f"c.{name}" for name, level in cell]
     if levels := [level.text for _, level in cell if level]:
-        return Line(section, joint.join(names), ("#" if joint == "#" else " ").join(levels), body)
+        contrasts = sum(isinstance(level, Contrast) for _, level in cell)
+        group = "@".join(filter(None, ["#".join(names[:contrasts]), "#".join(names[contrasts:])]))
+        return Line(section, group, (" " if contrasts else "#").join(levels), body)
     return Line(section, "", "#".join(names) or "_cons", body)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -58,11 +59,14 @@ class Model(Estimation):
     def variables(self) -> list[str]:
         return list(dict.fromkeys(part.variable for term in self.design.terms for part in term))
 
-    @property
+    @cached_property
     def factors(self) -> dict[str, list[Level]]:
         """The levels that have rows in the sample."""
-        seen = self.fit.variables
-        return {name: [v for v in levels if v.value in seen[name]] for name, levels in self.design.levels.items()}
+        design = self.design
+        seen = {f"{name}[{level}]" for name in design.levels for level in self.fit.variables[name]}
+        return {
+            name: [v for v in levels if design.indicator(name, v) in seen] for name, levels in design.levels.items()
+        }
 
     @property
     def reported(self) -> list[Level]:

@@ -70,7 +70,7 @@ def progress(model: Model, call: Call) -> list[str]:
     }
     notes = [f"{entry.name} {reasons[entry.status]}" for entry in model.vector.entries if entry.status in reasons]
     notes += [f"{count:,} groups dropped because they have {reason}" for reason, count in record.tally.groups.items()]
-    notes += [warning for warning in record.warnings if "omitted" not in warning]
+    notes += [warning for warning in record.warnings if not warning.startswith("Omitted")]
     log = [] if "nolog" in call.options or model.sampling.survey else record.log
     steps = [f"Iteration {k}:   {_criterion(model.sampling)} = {general(value, 10):>10}" for k, value in enumerate(log)]
     return [*(f"note: {note}" for note in dict.fromkeys(notes)), *[""] * bool(steps), *steps]

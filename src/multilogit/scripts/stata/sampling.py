@@ -77,4 +77,4 @@ def _survey(call: Call) -> tuple[Sampling, Array]:
     if prefix.text and not vce.lower().startswith(prefix.text):
         raise ScriptError(f"svy {prefix.text[:60]} is not supported here: svyset chose {vce.lower()} errors.")
     rows = replace(call, weight=weight).weighted_rows(keep_zero=True)[0]
-    return Sampling(options, [*columns, design.weights, subpop], weight, subpop, vce), rows
+    return Sampling(options, [name for name in (*columns, design.weights, subpop) if name], weight, subpop, vce), rows

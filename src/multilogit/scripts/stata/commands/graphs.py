@@ -35,9 +35,9 @@ from multilogit.scripts.stata.values import (
 )
 
 COSMETIC = (
-    "scheme() legend() XLABel() YLABel() LPattern() LColor() LWidth() MSymbol() MColor() recast() RECASTCI() PLOTOPts() CIOPts() "
-    "YLIne() XLIne() "
-    "XSCale() YSCale() note() SUBtitle() GRAPHRegion() PLOTRegion() xsize() ysize() nodraw"
+    "scheme() legend() XLABel() YLABel() LPattern() LColor() LWidth() MSymbol() MColor() YLIne() XLIne() XSCale() "
+    "YSCale() note() SUBtitle() GRAPHRegion() PLOTRegion() xsize() ysize() nodraw recast() recastci() "
+    "PLOTOPts() CIOPts()"
 )
 GRAPH_OPTIONS = f"name() TItle() XTItle() YTItle() {COSMETIC}"
 

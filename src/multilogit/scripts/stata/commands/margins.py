@@ -60,37 +60,39 @@ def _margins(session: Session, call: Call) -> None:
     elif "pwcompare" in options:
         blocks = [_pairs(block) for block in blocks]
     effect, names = averages.effect
-    heading = f"{effect[:2]}/{effect[2:]}" if names else "Margin"
-    session.say(*_legend(averages, resolved, heading, contrasted), "")
-    if contrasted and "nowald" not in detail:
-        session.say(*_joint_tests(blocks), "")
+    heading, compared = f"{effect[:2]}/{effect[2:]}" if names else "Margin", contrasted or "pwcompare" in options
     rows = [row for block in blocks for row in _cells(block)]
     result = stacked(blocks, {"term": [Entry(Level("", ""), cell).name for _, cell in rows]})
-    lines = [
-        layouts.cell_line(effect, cell, layouts.statistics(row), "@" if contrasted else "#")
-        if cell or not effect
-        else Line("", "", effect, layouts.statistics(row))
-        for (effect, cell), row in zip(rows, figures(result))
-    ]
+    session.say(*_legend(averages, contrasted))
+    if names:
+        session.say(f"{heading} w.r.t. : {' '.join(dict.fromkeys(effect for effect, _ in rows))}")
+    session.say(*_at_legend(averages, resolved), "")
+    if contrasted and "nowald" not in detail:
+        session.say(*_joint_tests(blocks), "")
     if "noeffects" not in detail:
-        order = list(dict.fromkeys(line.section for line in lines))
-        lines.sort(key=lambda line: order.index(line.section))
-        method = (
-            ("Unconditional", model.sampling.vce)[model.sampling.survey] if averages.unconditional else "Delta-method"
-        )
-        column = "Contrast" if contrasted or "pwcompare" in options else heading
-        session.say(*layouts.estimates_table("", column, method, result, lines))
+        session.say(*_table(averages, rows, result, "Contrast" if compared else heading))
     if set(names) & set(model.factors):
         session.say(f"Note: {heading} for factor levels is the discrete change from the base level.")
     session.returned = {"N": averages.size}
-    quantity = (
-        f"{'Contrast of ' * (contrasted or 'pwcompare' in options)}{'effect on ' * bool(names)}Pr({model.outcome})"
-    )
-    session.kept["margins"] = Shown(blocks, resolved, quantity[0].upper() + quantity[1:])
+    outcomes = outcomes_of(call, model)
+    quantity = f"Pr({model.outcome})" if outcomes[1:] else model.probability(outcomes[0])
+    quantity = f"{'Contrast of ' * compared}{f'{heading} of ' * bool(names)}{quantity}"
+    session.kept["margins"] = Shown(blocks, resolved, quantity)
     if "post" in options:
         entries = [_entry(effect, cell, k) for k, (effect, cell) in enumerate(rows)]
         posted = Estimation(model.fit, {"cmd": "margins", "N": averages.size}, Vector(result, entries))
         session.post(posted, averages.frame.index.to_numpy())
+
+
+def _table(averages: Averages, rows: list[tuple[str, Cell]], result: "Estimates", heading: str) -> list[str]:
+    lines = [
+        layouts.cell_line(effect, cell, body) if cell or not effect else Line("", "", effect, body)
+        for (effect, cell), body in zip(rows, map(layouts.statistics, figures(result)))
+    ]
+    order, sampling = list(dict.fromkeys(line.section for line in lines)), averages.model.sampling
+    lines.sort(key=lambda line: order.index(line.section))
+    method = "Delta-method" if not averages.unconditional else sampling.vce if sampling.survey else "Unconditional"
+    return layouts.estimates_table("", heading, method, result, lines)
 
 
 def _factor_list(call: Call, model: Model) -> list[Factors]:
@@ -218,26 +220,20 @@ def _entry(effect: str, cell: Cell, position: int) -> Entry:
     return Entry(Level("", ""), ((name, Level(token, token) if token else None),), position)
 
 
-def _legend(averages: Averages, settings: list[Setting], heading: str, contrasted: bool) -> Iterator[str]:
-    model, options, names = averages.model, averages.call.options, averages.effect[1]
-    fixed_all = all(set(setting) >= set(model.variables) for setting in settings)
-    titles = (
-        ("Average marginal effects", "Conditional marginal effects")
-        if names
-        else ("Predictive margins", "Adjusted predictions")
-    )
-    prefix = "Contrasts of " if contrasted else "Pairwise comparisons of " * ("pwcompare" in options)
+def _legend(averages: Averages, contrasted: bool) -> list[str]:
+    model = averages.model
+    if all(set(setting) >= set(model.variables) for setting in settings_of(averages.call, model)):
+        title = "conditional marginal effects" if averages.effect[1] else "adjusted predictions"
+    else:
+        title = "average marginal effects" if averages.effect[1] else "predictive margins"
+    prefix = "contrasts of " if contrasted else "pairwise comparisons of " * ("pwcompare" in averages.call.options)
     facts = [("Number of obs", count(len(averages.candidates) if averages.subpop else averages.size))]
     facts += [("Subpop. no. obs", count(averages.size))] * bool(averages.subpop)
-    left = [(prefix + titles[fixed_all]).capitalize(), f"Model VCE    : {model.sampling.vce}"]
-    yield from layouts.header(left, facts)
-    yield ""
-    outcomes = outcomes_of(averages.call, model)
-    if names:
-        effects = (
-            e.name for e in model.vector.entries if len(e.cell) == 1 and e.status != "base" and e.cell[0][0] in names
-        )
-        yield f"{heading} w.r.t. : {' '.join(dict.fromkeys(effects)) or ' '.join(names)}"
+    return [*layouts.header([(prefix + title).capitalize(), f"Model VCE    : {model.sampling.vce}"], facts), ""]
+
+
+def _at_legend(averages: Averages, settings: list[Setting]) -> Iterator[str]:
+    model, options, outcomes = averages.model, averages.call.options, outcomes_of(averages.call, averages.model)
     for k, outcome in enumerate(outcomes, 1):
         predict = "predict()" if model.kind == "logit" else f"predict(pr outcome({outcome.token}))"
         yield f"{f'{k}._predict' if len(outcomes) > 1 else 'Expression':13}: {model.probability(outcome)}, {predict}"
@@ -263,7 +259,7 @@ def _joint_tests(blocks: list["Estimates"]) -> list[str]:
                     body = f"{test.df:11g}{fixed(test.statistic, 2):>12}{fixed(test.p_value, 4):>11}"
                 except NotApplicableError:
                     body = "  (not testable)"
-                line = layouts.cell_line(effect, rows[tested[0]][1], body, "@")
+                line = layouts.cell_line(effect, rows[tested[0]][1], body)
                 lines.append(line._replace(label="Joint") if len(tested) > 1 else line)
     design = [Line(" ", "", "Design", f"{blocks[0].df:11g}")] if name == "F" else []
     return layouts.framed([("", f"{'df':>11}{name:>12}{'P>' + name:>11}")], lines + design)

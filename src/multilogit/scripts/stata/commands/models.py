@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,15 +13,15 @@ import multilogit as ml
 from multilogit.errors import ScriptError
 from multilogit.scripts.stata import model_reports
 from multilogit.scripts.stata.coefficients import Entry, Level, Vector, equation_name, pick
-from multilogit.scripts.stata.design import Design, column, key_of, level_of, perfect_predictors
+from multilogit.scripts.stata.design import Design, column, key_of, level_of, perfect_predictors, safe_labels
 from multilogit.scripts.stata.hypotheses import Restriction, numbered, restrictions
-from multilogit.scripts.stata.model import Model, last_model, sample_frame
+from multilogit.scripts.stata.model import Model, Sampling, last_model, sample_frame
 from multilogit.scripts.stata.sampling import sampling_of
 from multilogit.scripts.stata.session import Session
 from multilogit.scripts.stata.syntax import expect, numlist
 from multilogit.scripts.stata.table import Call, command
-from multilogit.scripts.stata.values import StataError, numeric, read_number
-from multilogit.scripts.stata.varlists import terms, variable
+from multilogit.scripts.stata.values import Array, StataError, numeric
+from multilogit.scripts.stata.varlists import Term, terms, variable
 
 _SHOWING = "Level() noHEADer noLOg BASElevels"
 # The fit always goes to the exact maximum, so these have nothing to change.
@@ -51,51 +50,29 @@ def _estimate(session: Session, call: Call) -> Model:
     data, kind = session.data, call.name.replace("logistic", "logit")
     first, rest = expect(r"(\S+)(.*)", call.text, f"{call.name} outcome predictors").groups()
     outcome, wanted = variable(first, data.variables), terms(rest, data.variables)
-    names = [outcome, *(part.variable for term in wanted for part in term)]
-    for name in names:
-        numeric(data[name], name)
-    sampling, rows = sampling_of(call, names)
-    frame = sample_frame(session, outcome, kind in ("logit", "clogit"), names + sampling.columns, rows)
+    sampling, design, frame, used = _sample(call, kind, outcome, wanted)
     weights = frame[sampling.weight.expression].to_numpy(float) if sampling.weight else np.ones(len(frame))
-    inside = (weights != 0) & (frame[sampling.subpop].to_numpy() != 0 if sampling.subpop else True)
-    used = inside & frame.notna().all(axis=1).to_numpy()
-    if frame[outcome][used].nunique() < 2:
-        zero = " Zero is failure and every other value is success." * (kind in ("logit", "clogit"))
-        raise StataError(f"The outcome does not vary.{zero}" if used.any() else "There are no observations.", 2000)
-    design = Design.of(wanted, "noconstant" not in call.options, data, frame[used])
-    if kind == "logit" and "asis" not in call.options:
-        places = np.flatnonzero(used)
-        for note, settled in perfect_predictors(design, frame[used], frame[outcome].to_numpy()[used]):
-            session.say(f"note: {note}")
-            used[places[settled]] = False
-    kept, sample = used | ~inside, frame[used]
-    outcomes = _outcomes(session, outcome, sample[outcome])
+    rows, sample, outcomes = frame.index.to_numpy(), frame[used], _outcomes(session, outcome, frame[outcome][used])
     options = dict(sampling.options)
     if "baseoutcome" in call.options:
         options["base"] = pick(outcomes, call.options.text("baseoutcome")).value
-    refit = partial(_quiet, getattr(ml, kind), design.formula(outcome, sample, weights[used]), **options)
-    frame = _labelled(session, kind, outcome, frame[kept].reset_index(drop=True))
+    refit = partial(_solve, kind, design.formula(outcome, sample, weights[used]), design.labels, **options)
     fit = refit(frame)
-    equations = outcomes if kind == "mlogit" else [Level(outcome, outcome)]
-    vector = _vector(fit, design, equations, sample)
-    if imposed := _constraints(session, call, vector):
+    vector = _vector(fit, design, outcomes if kind == "mlogit" else [Level(outcome, outcome)], sample)
+    if imposed := _constraints(session, call, vector):  # the free fit tells which coefficients there are
         refit = partial(refit, constraints=[_written(vector, restriction, kind) for restriction in imposed])
         vector = replace(vector, estimates=(fit := refit(frame)).coefficients)
     if call.options.integer("iterate", 16_000) < len(fit.record.log) - 1:
         raise ScriptError("iterate() would stop this fit short of its maximum, which is not supported. Leave it out.")
 
-    rows, counted = rows[kept], fit.sample.to_numpy() | ~inside[kept]
-    size = (
-        fit.nobs
-        if sampling.survey and kind != "clogit"
-        else (weights[kept] ** (sampling.kind == "fweight"))[counted].sum()
-    )
+    counted = fit.sample.to_numpy() | ~used
+    size = weights[counted].sum() if sampling.kind == "fweight" else counted.sum()
+    size = fit.nobs if sampling.survey and kind != "clogit" else size  # which leaves out strata with no members
     results, heading = model_reports.summary(call, fit, sampling, outcome, float(size))
     if kind == "mlogit":
         results["baseout"] = outcomes[fit.outcomes.index(fit.base)].value
-    model = Model(
-        fit, results, vector, call.name, outcome, outcomes, design, sampling, refit, heading + numbered(imposed)
-    )
+    heading += numbered(imposed)
+    model = Model(fit, results, vector, call.name, outcome, outcomes, design, sampling, refit, heading)
     session.post(model, rows[counted])
     session.workspace.fits.append(fit)
     for line in model_reports.progress(model, call):
@@ -103,10 +80,38 @@ def _estimate(session: Session, call: Call) -> Model:
     return model
 
 
-def _quiet(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def _sample(call: Call, kind: str, outcome: str, wanted: list[Term]) -> tuple[Sampling, Design, pd.DataFrame, Array]:
+    """With the frame, whose index is the position in the data, a mask: the other rows only fill a survey design."""
+    session, binary = call.session, kind in ("logit", "clogit")
+    names = [outcome, *(part.variable for term in wanted for part in term)]
+    for name in names:
+        numeric(session.data[name], name)
+    sampling, rows = sampling_of(call, names)
+    frame = sample_frame(session, outcome, binary, names + sampling.columns, rows).set_axis(rows)
+    tests = [sampling.subpop, sampling.weight.expression if sampling.weight else ""]
+    inside = (frame[[name for name in tests if name]] != 0).all(axis=1).to_numpy()
+    used = inside & frame.notna().all(axis=1).to_numpy()
+    if frame[outcome][used].nunique() < 2:
+        zero = " Zero is failure and every other value is success." * binary
+        raise StataError(f"The outcome does not vary.{zero}" if used.any() else "There are no observations.", 2000)
+    design, places = (
+        Design.of(wanted, "noconstant" not in call.options, session.data, frame[used]),
+        np.flatnonzero(used),
+    )
+    if kind == "logit" and "asis" not in call.options:
+        for note, settled in perfect_predictors(design, frame[used], frame[outcome].to_numpy()[used]):
+            session.say(f"note: {note}")
+            used[places[settled]] = False
+    numbers = {part.variable for term in wanted for part in term if not part.categorical}.union(sampling.columns)
+    labelled = [name for name in [*design.levels, *[outcome] * (not binary)] if name not in numbers]
+    design = replace(design, labels=safe_labels(session.data, frame, labelled))
+    return sampling, design, frame[used | ~inside], used[used | ~inside]
+
+
+def _solve(kind: str, formula: str, labels: dict[str, dict[int, str]], frame: pd.DataFrame, **options: Any) -> Any:
     with warnings.catch_warnings():  # they are printed as notes
         warnings.simplefilter("ignore", ml.MultilogitWarning)
-        return function(*arguments, **options)
+        return getattr(ml, kind)(formula, ml.label(frame, labels), **options)
 
 
 def _outcomes(session: Session, name: str, values: pd.Series) -> list[Level]:
@@ -118,13 +123,6 @@ def _outcomes(session: Session, name: str, values: pd.Series) -> list[Level]:
         text = f"_eq_{k}" if text in found else text
         found[text] = Level(repr(value).removesuffix(".0"), text)
     return list(found.values())
-
-
-def _labelled(session: Session, kind: str, outcome: str, frame: pd.DataFrame) -> pd.DataFrame:
-    """Label the outcome for those who use the fit from Python, unless a label could be mistaken."""
-    labels = {int(k): text for k, text in session.data.labels_of(outcome).items() if k in frame[outcome].to_numpy()}
-    plain = len(set(labels.values())) == len(labels) and all(read_number(text) is None for text in labels.values())
-    return ml.label(frame, {outcome: labels}) if labels and plain and kind in ("mlogit", "ologit") else frame
 
 
 def _vector(fit: Any, design: Design, equations: list[Level], sample: pd.DataFrame) -> Vector:
@@ -167,8 +165,9 @@ def _defined(session: Session, text: str) -> list[int]:
 
 def _written(vector: Vector, restriction: Restriction, kind: str) -> str:
     """A restriction in the fit's own names."""
+    terms = vector.estimates.labels["term"]
     parts = [
-        f"{weight!r}*{f'[{entry.equation.token}]' * (kind == 'mlogit')}{vector.estimates.labels['term'][entry.position]}"
+        f"{weight!r}*" + f"[{entry.equation.token}]" * (kind == "mlogit") + terms[entry.position]
         for entry, weight in restriction.weights.items()
         if entry.position is not None
     ]

@@ -175,7 +175,7 @@ def _scales(call: Call, model: Model, b: Any, sd: Any) -> tuple[str, dict[str, t
 
 @command("fitstat", takes="", options="SAVE|SAVing(?) DIFf|Using(?) ic force")
 def _fitstat(session: Session, call: Call) -> None:
-    model, options = last_model(call), call.options
+    model, options = last_model(call, "mlogit logit ologit"), call.options
     current, size = list(_measures(session, model, "ic" in options)), model.results["N"]
     heads, rows = [model.command], [(group, label, [fixed(value, 3)]) for group, label, value in current]
     if "diff" in options:
