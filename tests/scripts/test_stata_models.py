@@ -10,6 +10,7 @@ import pytest
 from support import survey
 
 import multilogit as ml
+from multilogit.scripts.stata import commands  # noqa: F401 (it fills the table)
 from multilogit.scripts.stata.frames import from_frame
 from multilogit.scripts.stata.interpreter import run_block
 from multilogit.scripts.stata.session import Session
@@ -60,6 +61,7 @@ def near(expected, decimals=7):
     [
         ("mlogit y ib(last).g##c.x c.z#c.z", "mlogit", "y ~ C(g, base=3) * x + I(z**2)", {}),
         ("mlogit y ib(freq).g#h x, b(3) r", "mlogit", "y ~ x + C(g, base=2):C(h)", {"base": 3, "robust": True}),
+        ("bys h: logit b x", "logit", "b ~ x", {"freq": "first"}),
         ("mlogit y ibn.g x [iw=w], nocons", "mlogit", "y ~ 0 + C(g) + x", {"freq": "w"}),
         ("mlogit y 2.g x [aw=w]", "mlogit", "y ~ I(g == 2) + x", {"freq": "unit"}),
         ("ologit y x [iw=w], vce(robust)", "ologit", "y ~ x", {"weights": "w"}),
@@ -82,7 +84,9 @@ def near(expected, decimals=7):
     ],
 )
 def test_models_are_those_of_the_python_interface(script, model, formula, options):
-    expected = getattr(ml, model)(formula, DATA.assign(unit=DATA["w"] / DATA["w"].mean()), **options)
+    expected = getattr(ml, model)(
+        formula, DATA.assign(unit=DATA["w"] / DATA["w"].mean(), first=1 - DATA["h"]), **options
+    )
     columns = ["estimate", "std_error"]
     np.testing.assert_allclose(ml.run(script, DATA).fits[0].tidy()[columns], expected.tidy()[columns], atol=1e-9)
 
@@ -211,6 +215,8 @@ def test_mlogtest_listcoef_fitstat_and_brant(fit):
     assert row(last(MODEL + "estat ic"), ".")[-2:] == near([fit.aic, fit.bic], 4)
     expected = ml.ologit("y ~ x + C(g)", DATA).test_parallel(by="column")
     assert row(last("ologit y x i.g\nbrant"), "2.g")[:1] == near(expected.statistic[2:3], 2)
+    binary = [ml.logit(f"I(y > {cut}) ~ x + C(g)", DATA).params["g[3]"] for cut in (1, 2)]
+    assert row(last("ologit y x i.g\nbrant, detail"), "3.g") == near(binary, 3)
 
 
 def test_marginsplot_draws_the_margins(fit):
@@ -261,8 +267,9 @@ STARTS = [
 ]
 _LISTS = "x z g i.g h g#h c.x#g ibn.g 2.g 9.g ib9.g _all if_h if_0 in_1/9"
 _SUMS = 'x z [2]x [1=2] [3] [#9] : 2.g i.g _cons /cut1 _b[x] = + - * / ( ) 0 2 1e300 . ln(2) "a"'
-_AT = """at(x=0) at(x=(0_1)) at(g=7) at((p25)_x) at((base)__all) at(x=gen(z)) at(x=1e30) at() at(g) atmeans over(g) over(n)
-over() dydx(*) dydx(g) eyex(x) predict(outcome(2)) noweights subpop(h) vce(uncond) level(90) asbal noesample"""
+_AT = """at(x=0) at(x=(0_1)) at(g=7) at((p25)_x) at((base)__all) at(x=gen(z)) at(x=1e9) at() at(g) atmeans over(g)
+over(n) over() dydx(*) dydx(g) eyex(x) predict(outcome(2))
+noweights subpop(h) vce(uncond) level(90) asbal noesample"""
 _FITS = "r nocons b(2) b(9) or rrr c(1) vce(cl_g) cl() group(id) level(1) asis basel"
 VOCABULARY = {
     **dict.fromkeys(
@@ -281,7 +288,7 @@ VOCABULARY = {
     "svyset": ("psu _n [pw=w] [pw=x] ||", "strata(g) fpc(w) single(cent) clear brr(w_z) vce(brr) mse fay(2)"),
     **dict.fromkeys(
         ["fitstat", "brant", "estat ic", "marginsplot", "lrtest", "est sto", "est res", "est replay"],
-        ("a .", "save diff noci x(g)"),
+        ("a .", "save diff detail noci x(g)"),
     ),
 }
 

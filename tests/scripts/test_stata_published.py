@@ -87,7 +87,7 @@ def test_survey(shared):
     labels = {"N": "Number of obs", "population_size": "Population size", "subpop_N": "Subpop. no. obs"}
     labels |= {"subpop_size": "Subpop. size", "strata": "strata", "psus": "PSUs", "design_df": "Design df"}
     assert {key: fact(fit, label) for key, label in labels.items()} == {key: float(values[key]) for key in labels}
-    assert re.search(r"F\(15, 1\) += +\.\n", fit) or "F(16, 0)" in fit
+    assert re.search(r"F\(15, 1\) += +\.\n", fit)
     for output, key in (
         (fit, "coef"),
         (unweighted, "margins_noweights"),

@@ -26,7 +26,8 @@ def contrast_weights(operator: str, levels: list[Level], base: Level, sizes: Arr
         if not (named := [level for level in levels if level.token == chosen[1]]):
             raise StataError(f"There is no level {chosen[1]} for {operator}. to compare with.", 111)
         operator, base = "r", named[0]
-    shares, found = sizes if operator.endswith("w") else np.ones(count), {}
+    shares = sizes if operator.endswith("w") else np.ones(count)
+    found: dict[Level, Array] = {}
     for k, level in enumerate(levels):
         others, word = {
             "r": ([i for i in [levels.index(base)] if i != k], ""),

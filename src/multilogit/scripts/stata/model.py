@@ -1,5 +1,6 @@
 """A fit with what Stata's later commands need to know of it. They read the data as they are when they run."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+import multilogit as ml
 from multilogit.errors import ScriptError
 from multilogit.scripts.stata.coefficients import Level, pick
 from multilogit.scripts.stata.design import Design
@@ -92,6 +94,12 @@ class Model(Estimation):
             raise StataError("A survey fit has no likelihood, so it has no AIC, BIC or pseudo R2.", 321)
         deviance, k = -2 * self.fit.llf, self.fit.record.parameters
         return deviance + 2 * k, deviance + k * float(np.log(float(self.results["N"])))
+
+
+def solve(kind: str, formula: str, labels: dict[str, dict[int, str]], frame: pd.DataFrame, /, **options: Any) -> Any:
+    with warnings.catch_warnings():  # they are printed as notes
+        warnings.simplefilter("ignore", ml.MultilogitWarning)
+        return getattr(ml, kind)(formula, ml.label(frame, labels), **options)
 
 
 def last_model(call: Call, kinds: str = "mlogit logit ologit clogit") -> Model:

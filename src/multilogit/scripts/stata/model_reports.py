@@ -30,12 +30,11 @@ def summary(call: Call, fit: Any, sampling: Sampling, outcome: str, size: float)
     """The results for e(), and the header."""
     record, stats = fit.record, fit.stats()
     df, p, name = stats["df"], stats["p_value"], "chi2" if record.df is None else "F"
+    df = min(df, record.df or df)  # Stata gives the rank of the covariance
     results = {"cmd": call.name, "depvar": outcome, "N": size, "df_m": df, "p": p, name: stats[name.lower()]}
     results |= {"rank": record.parameters, "converged": 1, "k_out": len(fit.outcomes), "k_cat": len(fit.outcomes)}
     likelihood = sampling.vce == "OIM" and np.isfinite(fit.llnull) and not record.constraints
-    test = (
-        f"{'LR' if likelihood else 'Wald'} chi2({df})" if name == "chi2" else f"F({df}, {max(record.df - df + 1, 0)})"
-    )
+    test = f"{'LR' if likelihood else 'Wald'} chi2({df})" if name == "chi2" else f"F({df}, {record.df - df + 1})"
     tested = [(test, fixed(results[name], 2)), (f"Prob > {name}", fixed(p, 4))]
     facts, title = [("Number of obs", count(size))], _TITLES[fit.model]
     if not sampling.survey:

@@ -1,7 +1,6 @@
 """mlogit, logit, logistic, ologit and clogit, and constraint."""
 
 import re
-import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,13 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import multilogit as ml
 from multilogit.errors import ScriptError
 from multilogit.scripts.stata import model_reports
 from multilogit.scripts.stata.coefficients import Entry, Level, Vector, equation_name, pick
 from multilogit.scripts.stata.design import Design, column, key_of, level_of, perfect_predictors, safe_labels
 from multilogit.scripts.stata.hypotheses import Restriction, numbered, restrictions
-from multilogit.scripts.stata.model import Model, Sampling, last_model, sample_frame
+from multilogit.scripts.stata.model import Model, Sampling, last_model, sample_frame, solve
 from multilogit.scripts.stata.sampling import sampling_of
 from multilogit.scripts.stata.session import Session
 from multilogit.scripts.stata.syntax import expect, numlist
@@ -27,7 +25,7 @@ _SHOWING = "Level() noHEADer noLOg BASElevels"
 # The fit always goes to the exact maximum, so these have nothing to change.
 _STOPPING = "TOLerance() LTOLerance() NRTOLerance() DIFficult ITERate()"
 _COMMON = f"vce() Robust CLuster() Constraints() {_SHOWING} {_STOPPING}"
-_model = partial(command, takes="text if in", prefixes="svy")
+_model = partial(command, takes="text if in", prefixes="svy", by="repeat")
 _WEIGHTS = "fweight pweight iweight"
 
 
@@ -56,7 +54,7 @@ def _estimate(session: Session, call: Call) -> Model:
     options = dict(sampling.options)
     if "baseoutcome" in call.options:
         options["base"] = pick(outcomes, call.options.text("baseoutcome")).value
-    refit = partial(_solve, kind, design.formula(outcome, sample, weights[used]), design.labels, **options)
+    refit = partial(solve, kind, design.formula(outcome, sample, weights[used]), design.labels, **options)
     fit = refit(frame)
     vector = _vector(fit, design, outcomes if kind == "mlogit" else [Level(outcome, outcome)], sample)
     if imposed := _constraints(session, call, vector):  # the free fit tells which coefficients there are
@@ -106,12 +104,6 @@ def _sample(call: Call, kind: str, outcome: str, wanted: list[Term]) -> tuple[Sa
     labelled = [name for name in [*design.levels, *[outcome] * (not binary)] if name not in numbers]
     design = replace(design, labels=safe_labels(session.data, frame, labelled))
     return sampling, design, frame[used | ~inside], used[used | ~inside]
-
-
-def _solve(kind: str, formula: str, labels: dict[str, dict[int, str]], frame: pd.DataFrame, **options: Any) -> Any:
-    with warnings.catch_warnings():  # they are printed as notes
-        warnings.simplefilter("ignore", ml.MultilogitWarning)
-        return getattr(ml, kind)(formula, ml.label(frame, labels), **options)
 
 
 def _outcomes(session: Session, name: str, values: pd.Series) -> list[Level]:

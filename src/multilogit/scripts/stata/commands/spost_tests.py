@@ -8,9 +8,9 @@ import numpy as np
 from multilogit.display.numbers import count, fixed
 from multilogit.errors import NotApplicableError
 from multilogit.scripts.stata import layouts
-from multilogit.scripts.stata.coefficients import Entry
+from multilogit.scripts.stata.coefficients import Entry, figures
 from multilogit.scripts.stata.hypotheses import listed
-from multilogit.scripts.stata.model import Model, frame_of, last_model
+from multilogit.scripts.stata.model import Model, frame_of, last_model, solve
 from multilogit.scripts.stata.session import Session
 from multilogit.scripts.stata.table import Call, command
 from multilogit.scripts.stata.values import StataError
@@ -90,11 +90,13 @@ def _battery(call: Call, model: Model, name: str, method: str) -> list[str]:
         outcomes = [by_column[column] for column in columns.values()]
         outcomes += [fit.test(list(members.values()), method=method).outcomes[0] for members in sets]
         table = _tests([*columns, *(f"set_{k + 1}" for k in range(len(sets)))], outcomes, {})
-        return table + [f"  set_{k + 1} contains: {' '.join(members)}" for k, members in enumerate(sets)]
+        table += [f"  set_{k + 1} contains: {' '.join(members)}" for k, members in enumerate(sets)]
+        return table + [f"  Note: {note}" for note in tests.notes]
     if name in ("combine", "lrcomb"):
         tests = fit.test_combine(method)
         pairs = zip(tests.labels["outcome"], tests.labels["versus"])
-        return _tests([f"{model.level(a)} & {model.level(b)}" for a, b in pairs], tests.outcomes, {})
+        table = _tests([f"{model.level(a)} & {model.level(b)}" for a, b in pairs], tests.outcomes, {})
+        return table + [f"  Note: {note}" for note in tests.notes[1:]]
     tests = fit.test_iia(method, seed=int(call.session.random.integers(2**31)) if name == "smhsiao" else 0)
     table = _tests(
         list(map(str, model.outcomes)), tests.outcomes, dict(zip(("lnL(full)", "lnL(omit)"), tests.extras.values()))
@@ -103,7 +105,7 @@ def _battery(call: Call, model: Model, name: str, method: str) -> list[str]:
     return [*table, "", *(f"  Note: {note}" for note in notes)]
 
 
-@command("brant", takes="")
+@command("brant", takes="", options="Detail")
 def _brant(session: Session, call: Call) -> None:
     model = last_model(call, "ologit")
     if model.sampling.weight:
@@ -118,10 +120,29 @@ def _brant(session: Session, call: Call) -> None:
         for k, (term, test) in enumerate(zip(tests.labels["term"], tests.outcomes))
     ]
     session.returned = layouts.test_results(tests.outcomes[0])
+    if "detail" in call.options:
+        session.say("", "Estimated coefficients from binary logits", *_binary_logits(session, model))
     session.say("", "Brant test of parallel regression assumption", *layouts.grid(["chi2", "p>chi2", "df"], rows), "")
     session.say(
         "A significant test statistic provides evidence that the parallel", "regression assumption has been violated."
     )
+
+
+def _binary_logits(session: Session, model: Model) -> list[str]:
+    """The coefficients at each cut, with their z below."""
+    frame = frame_of(session, [model.outcome, *model.variables], np.flatnonzero(session.sample())).dropna()
+    names, cuts = [*_slopes(Call(session), model, ""), "_cons"], model.outcomes[:-1]
+    frames = (frame.assign(**{model.outcome: frame[model.outcome] > cut.value}) for cut in cuts)
+    tables = [np.roll(figures(solve("logit", model.fit.formula, {}, one).coefficients), -1, axis=0) for one in frames]
+    if any(len(table) != len(names) for table in tables):
+        raise StataError("The data have changed since the fit. Fit again before brant, detail.", 459)
+    order = [entry.position for entry in model.vector.entries if entry.is_slope and entry.position is not None]
+    rows = [
+        ("", label, [fixed(table[k, column], digits) for table in tables])
+        for name, k in zip(names, [*order, -1])
+        for label, column, digits in ((name, 0, 3), ("", 2, 2))
+    ]
+    return [*layouts.grid([f"y_gt_{cut.token}" for cut in cuts], rows), "  legend: b/z"]
 
 
 @command("listcoef", options="Factor Percent Std Reverse gt lt ADJacent POSitive NEGative PValue() Help")
