@@ -189,3 +189,26 @@ def test_sas_transport_batches_are_cut_at_the_rows(tmp_path, version, columns):
     assert len(whole) == 301
     for rows in (7, 100, 301):
         assert_frame_equal(pd.concat(batches(path, rows=rows)), whole)
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_sas_transport_numbers_are_exact(tmp_path, version):
+    rng = np.random.default_rng(0)
+    numbers = [*rng.normal(size=200) * 10.0 ** rng.integers(-70, 70, 200), 0, -1, np.nan]
+    data = pd.DataFrame({"town": "abc", "x": numbers, "day": date(2020, 1, 2)})
+    pyreadstat.write_xport(data, path := tmp_path / "a.xpt", file_format_version=version)
+    found = ml.read(path)
+    np.testing.assert_array_equal(found["x"], numbers)
+    assert (found["day"] == pd.Timestamp(2020, 1, 2)).all()
+
+
+def test_sas_transport_short_numbers_and_special_missing_values(tmp_path):
+    pyreadstat.write_xport(pd.DataFrame({"x": [1.0]}), path := tmp_path / "a.xpt", file_format_version=5)
+    header = path.read_bytes()[:-80].replace(b"\0\x08\0\x01x", b"\0\x03\0\x01x")  # three bytes to a number
+    path.write_bytes(header + bytes.fromhex("411000 c276a0 000000 410000 2e0000 5f0000").ljust(80))
+    np.testing.assert_array_equal(ml.read(path)["x"], [1, -118.625, 0, np.nan, np.nan, np.nan])
+
+
+def test_sas_transport_keeps_the_blank_rows_that_it_counts(tmp_path):
+    pyreadstat.write_xport(pd.DataFrame({"town": ["a", "", ""]}), path := tmp_path / "a.xpt", file_format_version=8)
+    assert len(ml.read(path)) == 3

@@ -90,9 +90,9 @@ def _numbers(data: pd.DataFrame, name: str, given: Codes) -> tuple[pd.Series, Co
     return decode(column, given), {}
 
 
-def observed(column: pd.Series) -> list[Any]:
-    """The distinct values of a column that are not missing."""
-    return [value for value in column.unique().tolist() if not pd.isna(value)]
+def observed(column: Any) -> list[Any]:
+    """The distinct values of a series or array that are not missing."""
+    return [value for value in pd.unique(column).tolist() if not pd.isna(value)]
 
 
 def invert(labels: Mapping[Any, Any]) -> dict[str, Any]:
@@ -109,7 +109,7 @@ def _plain(code: Any) -> int | float | str:
     return int(code) if float(code).is_integer() else float(code)
 
 
-def categorize(column: pd.Series, codes: Mapping[str, Any], seen: Collection[Any]) -> pd.Series:
+def categorize(column: Any, codes: Mapping[str, Any], seen: Collection[Any]) -> Any:
     """The column as a categorical in code order if every value in `seen` has a label, and else as it is."""
     present = set(seen)
     used = {text: code for text, code in codes.items() if code in present}
@@ -117,8 +117,8 @@ def categorize(column: pd.Series, codes: Mapping[str, Any], seen: Collection[Any
         return column
     positions, distinct = pd.factorize(column)
     place = {code: position for position, code in enumerate(used.values())}
-    lookup = np.array([*(place[value] for value in distinct.tolist()), -1], dtype=np.int32)
-    return pd.Series(pd.Categorical.from_codes(lookup[positions], list(used)), index=column.index)
+    lookup = np.array([*(place[value] for value in distinct.tolist()), -1], dtype=np.min_scalar_type(-len(place)))
+    return pd.Categorical.from_codes(lookup[positions], list(used), validate=False)
 
 
 def decode(column: pd.Series, codes: Mapping[Any, int | float]) -> pd.Series:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,15 +23,16 @@ def from_arrow(table: pa.Table | pa.RecordBatch) -> pd.DataFrame:
     chunk without nulls are not copied, so they are read-only.
     """
     names = _data_names(table.schema)
-    series = [to_series(column) for name, column in zip(table.schema.names, table.columns) if name in names]
-    frame = pd.DataFrame(dict(enumerate(series)), index=pd.RangeIndex(table.num_rows), copy=False)
+    kept = set(names)
+    values = [to_values(column) for name, column in zip(table.schema.names, table.columns) if name in kept]
+    frame = pd.DataFrame(dict(enumerate(values)), index=pd.RangeIndex(table.num_rows), copy=False)
     frame.columns = names
     frame.attrs = _attrs(table.schema)
     return frame
 
 
-def to_series(column: pa.Array | pa.ChunkedArray, dtype: Any = None) -> pd.Series:
-    """One column in pandas. `dtype` is what `gapped_dtype` gave for the whole of which this is a part."""
+def to_values(column: pa.Array | pa.ChunkedArray, dtype: Any = None) -> Any:
+    """One column as a NumPy or pandas array. `dtype` is what was settled for the whole of which this is a part."""
     kind = column.type
     if pa.types.is_decimal(kind):
         # Arrow's direct cast is not correctly rounded.
@@ -38,17 +40,25 @@ def to_series(column: pa.Array | pa.ChunkedArray, dtype: Any = None) -> pd.Serie
     elif pa.types.is_null(kind) or pa.types.is_float16(kind):
         column = column.cast(pa.float64() if pa.types.is_null(kind) else pa.float32())
     elif pa.types.is_dictionary(kind):
-        column = _signed(column)
+        levels = _signed(column).to_pandas(date_as_object=False).array
+        return levels if dtype is None else levels.set_categories(dtype)
     elif (dtype := dtype or gapped_dtype(column)) is not None:
         if dtype != "float64":
-            return column.to_pandas(types_mapper=lambda _: pd.api.types.pandas_dtype(dtype))
+            return column.to_pandas(types_mapper=lambda _: pd.api.types.pandas_dtype(dtype)).array
         column = column.cast(pa.float64())
-    return column.to_pandas(date_as_object=False)
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return column.to_numpy(zero_copy_only=False)
+    return column.to_pandas(date_as_object=False).array
 
 
-def writable(frame: pd.DataFrame) -> pd.DataFrame:
-    """A frame that its user can change, in place of one that shares Arrow's read-only memory."""
-    return pd.DataFrame({name: column.copy() for name, column in frame.items()}, copy=False)
+def to_frame(columns: dict[str, Any], writable: bool) -> pd.DataFrame:
+    """The results of `to_values` as a frame. They may share Arrow's read-only memory, unless it is to be `writable`."""
+    if writable:
+        columns = {
+            name: np.require(values, requirements="W") if isinstance(values, np.ndarray) else values.copy()
+            for name, values in columns.items()
+        }
+    return pd.DataFrame(columns, copy=False)
 
 
 def gapped_dtype(column: pa.Array | pa.ChunkedArray) -> str | None:
@@ -70,7 +80,8 @@ def _signed(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     kind = column.type
     values = pa.large_string() if pa.types.is_string_view(kind.value_type) else kind.value_type
     indices = kind.index_type if pa.types.is_signed_integer(kind.index_type) else pa.int32()
-    return column.cast(pa.dictionary(indices, values, kind.ordered))
+    signed = pa.dictionary(indices, values, kind.ordered)
+    return column if signed == kind else column.cast(signed)
 
 
 def _data_names(schema: pa.Schema) -> list[str]:
@@ -165,16 +176,9 @@ class _Frames:
             self._survey([name for name in columns if name not in self.dtypes], rows)
             tables = rebatched(tables, rows)
         for table in tables:
-            frame = pd.DataFrame({name: self._series(table, name) for name in columns}, copy=False)
-            frame = writable(frame) if rows is None else frame
+            frame = to_frame({name: to_values(table[name], self.dtypes.get(name)) for name in columns}, rows is None)
             frame.attrs = _attrs(self.schema)
             yield frame if self.labels else _as_codes(frame)
-
-    def _series(self, table: pa.Table, name: str) -> pd.Series:
-        dtype = self.dtypes.get(name)
-        if isinstance(dtype, pd.Index):
-            return to_series(table[name]).cat.set_categories(dtype)
-        return to_series(table[name], dtype)
 
     def _survey(self, columns: list[str], rows: int) -> None:
         open_types = (pa.types.is_integer, pa.types.is_boolean, pa.types.is_dictionary)
@@ -184,7 +188,7 @@ class _Frames:
         for table in self.tables(self.path, unsettled, rows) if unsettled else ():
             for name, column in zip(unsettled, table.columns):
                 if pa.types.is_dictionary(column.type):
-                    levels = to_series(column).cat.categories
+                    levels = to_values(column).categories
                     found[name] = levels if found[name] is None else found[name].append(levels).unique()
                 else:
                     found[name] = found[name] or gapped_dtype(column)

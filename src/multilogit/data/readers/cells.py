@@ -23,6 +23,8 @@ SHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL
 _USUAL = ("NA", QUOTED_NA, "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", ".", *SHEET_ERRORS)
 _STATA = tuple(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz")
 _BLANK = " \t\r\n\0\u00a0\u202f\u3000\u200b\ufeff"
+_NOT_PLAINLY_A_WORD = "(?i)^(?:[^a-z]|inf|nan|true|false|[a-z]+ [0-9])"
+TOO_LONG = "[0-9]{20}|9[0-9]{18}"  # Digits that may not fit an int64.
 KEPT = 201  # Distinct values kept of each shape.
 
 NUMBERS = ("whole", "number", ".", ",", ". or ,")
@@ -73,12 +75,12 @@ class Tally:
     long: bool = False
 
     def add(self, column: pa.ChunkedArray) -> None:
-        if pa.types.is_large_string(column.type):
+        if not _is_parsed(column):
             self._add_cells(*_distinct(column))
         else:
             self.parsed = column.type
             self.gaps |= column.null_count > 0
-            self.long |= pa.types.is_integer(column.type) and is_long(column)
+            self.long = self.long or (pa.types.is_integer(column.type) and is_long(column))
         self.rows += len(column)
 
     def _add_cells(self, cells: pa.Array, indices: pa.Array) -> None:
@@ -105,13 +107,23 @@ class Tally:
         return dict(sorted(pairs, key=lambda pair: pair[1]))
 
 
+def _is_parsed(column: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
+
+
+def encoded(table: pa.Table) -> pa.Table:
+    """The table with its distinct cells found, so that a tally and a conversion need not both look for them."""
+    columns = [column if _is_parsed(column) else column.dictionary_encode() for column in table.columns]
+    return pa.table(columns, names=table.column_names)
+
+
 def _distinct(column: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
     """The distinct cells, trimmed and with accents composed, and which of them each row holds."""
-    encoded = column.dictionary_encode().combine_chunks()
-    cells = pc.utf8_trim(encoded.dictionary, _BLANK)
+    coded = column.dictionary_encode().combine_chunks()
+    cells = pc.utf8_trim(coded.dictionary, _BLANK)
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         cells = pa.array([unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], cells.type)
-    return cells, encoded.indices
+    return cells, coded.indices
 
 
 def _shapes(cells: pa.Array, markers: Markers) -> dict[str, np.ndarray]:
@@ -123,6 +135,9 @@ def _shapes(cells: pa.Array, markers: Markers) -> dict[str, np.ndarray]:
         found = pc.match_substring_regex(cells.take(among), pattern) if len(among) else []
         return np.asarray(found, dtype=bool)
 
+    # Arrow compiles a pattern at every call, so most text is spared the long ones.
+    doubtful = matching(_NOT_PLAINLY_A_WORD, left)
+    words, left = left[~doubtful], left[doubtful]
     point, comma = matching(NUMBER["."], left), matching(NUMBER[","], left)
     shapes["."], shapes[","] = left[point & ~comma], left[comma & ~point]
     both, numbers, left = left[point & comma], left[point | comma], left[~point & ~comma]
@@ -130,16 +145,17 @@ def _shapes(cells: pa.Array, markers: Markers) -> dict[str, np.ndarray]:
     shapes |= {". or ,": both[marked], "number": both[lettered & ~marked], "whole": both[~lettered & ~marked]}
     shapes["percent"] = numbers[matching("%", numbers)]
     shapes["long"] = numbers[matching("^-?[0-9]{16,}$", numbers)]
-    shapes["too long"] = shapes["long"][matching("[0-9]{20}|9[0-9]{18}", shapes["long"])]
+    shapes["too long"] = shapes["long"][matching(TOO_LONG, shapes["long"])]
     for shape, pattern in {"boolean": "(?i)^(?:true|false)$", **DATE}.items():
         found = matching(pattern, left)
         shapes[shape], left = left[found], left[~found]
-    return {shape: members for shape, members in (shapes | {"word": left}).items() if len(members)}
+    shapes["word"] = np.sort(np.concatenate([words, left]))
+    return {shape: members for shape, members in shapes.items() if len(members)}
 
 
 @dataclass(frozen=True)
 class Kind:
-    """How to convert a column. `style` is the decimal mark or the order of a date; `dtype` is as for `to_series`."""
+    """How to convert a column. `style` is the decimal mark or the order of a date; `dtype` is as for `to_values`."""
 
     type: pa.DataType
     markers: Markers
@@ -147,7 +163,7 @@ class Kind:
     dtype: str | None = None
 
     def convert(self, column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-        if not pa.types.is_large_string(column.type):
+        if _is_parsed(column):
             return column
         cells, indices = _distinct(column)
         return self._parse(pc.if_else(self.markers.find(cells), None, cells)).take(indices)

@@ -10,9 +10,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from multilogit.data.readers.cells import QUOTED_NA, Markers
+from multilogit.data.readers.cells import QUOTED_NA, TOO_LONG
 from multilogit.data.readers.contents import Contents, Options
-from multilogit.data.readers.grid import TOTAL, Grid, Irregular, Row, Typed
+from multilogit.data.readers.grid import BLANK, TOTAL, Grid, Irregular, Row, Typed
 from multilogit.data.readers.kinds import Context
 from multilogit.data.readers.numerals import evident_mark
 from multilogit.data.readers.textfile import chunks, delimiter_of, encoding_of, lines, split
@@ -36,16 +36,16 @@ class _File:
         self.encoding = options.encoding or encoding_of(path)
         head, whole = self._head()
         self.delimiter = options.delimiter or delimiter_of("".join(head[:_HEAD_LINES]), path)
-        self.grid = grid = Grid(path.name, "line", self._rows, list(split(head, self.delimiter, path.name, whole)))
+        self.grid = grid = Grid(path.name, "line", self._rows, split(head, self.delimiter, path.name, whole))
         self.body = "".join(head[grid.header_line :])
         if self._has_row_names():
             grid.header.insert(0, "")
         self.positions = dict(grid.columns())
-        mark = options.decimal or evident_mark(set(chain.from_iterable(grid.sample)))
+        mark = options.decimal or evident_mark(list(chain.from_iterable(grid.sample)))
         self.context = Context(options, grid.where, mark, self.delimiter, self._quoted())
-        self.markers = Markers(options.missing, mark)
         padded = self.delimiter == " " or f'{self.delimiter} "' in self.body
-        self.suits_arrow = not whole and not padded and bool(grid.sample) and len(grid.sample[0]) == len(grid.header)
+        regular = not padded and bool(grid.sample) and len(grid.sample[0]) == len(grid.header)
+        self.suits_arrow = regular and len(head) > _HEAD_LINES
 
     def _head(self) -> tuple[list[str], bool]:
         """The first lines, and whether they are all."""
@@ -73,26 +73,30 @@ class _File:
 
     def _quoted(self) -> frozenset[str]:
         """The columns whose values are in quotes, NA aside. One that starts with no value follows the others."""
-        quoted = {found.replace('""', '"') for found in re.findall(r'"((?:[^"]|"")*)"', self.body)}
+        quoted = {found.replace('""', '"') for found in re.findall(r'"([^"]*(?:""[^"]*)*)"', self.body)}
         if not quoted:
             return frozenset()
-        values = {name: set(self.grid.sampled(position)) - {"", "NA"} for name, position in self.positions.items()}
+        values = {name: set(self.grid.sampled[position]) - {"", "NA"} for name, position in self.positions.items()}
         return frozenset(name for name in values if values[name] <= quoted)
 
     @cached_property
     def _fullest(self) -> int:
         """The position of the column with the fewest gaps in the first rows."""
-        gap = set(self.markers.words).__contains__
-        return min(self.positions.values(), key=lambda position: sum(map(gap, self.grid.sampled(position))))
+        gaps, sampled = set(self.context.markers.words), self.grid.sampled
+        full = next((position for position in self.positions.values() if gaps.isdisjoint(sampled[position])), None)
+        if full is not None:
+            return full
+        return min(self.positions.values(), key=lambda position: sum(map(gaps.__contains__, sampled[position])))
 
     def _type(self, name: str) -> pa.DataType:
         """The type that a column's first cells suggest. Arrow refuses the file if a later one disagrees."""
         mark = self.context.usual_mark
-        cells = {cell.strip() for cell in self.grid.sampled(self.positions[name])}.difference(self.markers.words)
-        if cells and not self.markers.numbers and name not in (self.options.text or ()):
-            if all(map(re.compile(r"-?[0-9]+").fullmatch, cells)):
-                return pa.int64()
-            if mark and all(map(re.compile(rf"-?([0-9]*[{mark}]?[0-9]*([eE][-+]?[0-9]+)?|[iI]nf)").fullmatch, cells)):
+        cells = set(map(str.strip, self.grid.sampled[self.positions[name]])).difference(self.context.markers.words)
+        if cells and self.context.may_parse(name):
+            text = "\n".join(cells) + "\n"
+            if re.fullmatch(r"(?:-?[0-9]++\n)++", text):
+                return pa.large_string() if re.search(TOO_LONG, text) else pa.int64()
+            if mark and re.fullmatch(rf"(?:-?(?:[0-9]*+[{mark}]?[0-9]*+(?:[eE][-+]?[0-9]+)?|[iI]nf)\n)++", text):
                 return pa.float64()
         return pa.large_string()
 
@@ -108,12 +112,14 @@ class _File:
         converting = csv.ConvertOptions(
             column_types=types,
             include_columns=list(types),
-            null_values=list(self.markers.words),
+            null_values=list(self.context.markers.words),
             decimal_point=self.context.usual_mark or ".",
         )
-        for number, chunk in enumerate(filter(None, chunks(self.path, self.encoding))):
+        for number, (chunk, end) in enumerate(chunks(self.path, self.encoding)):
             quotes = b'"' in chunk
-            text = self._marked(chunk.decode()).encode() if quotes and b'"NA"' in chunk else chunk
+            text = (
+                self._marked(chunk[:end].decode()).encode() if quotes and b'"NA"' in chunk else memoryview(chunk)[:end]
+            )
             reading = csv.ReadOptions(skip_rows=0 if number else self.grid.header_line, column_names=fields)
             parsing = csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quotes)
             try:
@@ -125,7 +131,7 @@ class _File:
             yield table.select(chosen).rename_columns(columns)
 
 
-def _native(text: bytes) -> pa.BufferReader:
+def _native(text: bytes | memoryview) -> pa.BufferReader:
     """A copy that Arrow owns. Its threads can hang or abort the interpreter at exit if they hold a Python object."""
     buffer = pa.allocate_buffer(len(text))
     memoryview(buffer).cast("B")[:] = text
@@ -141,7 +147,7 @@ def _is_irregular(table: pa.Table) -> bool:
     for position in range(table.num_columns):
         column = table.column(position)
         textual = pa.types.is_large_string(column.type)
-        blank = pc.equal(pc.ascii_trim_whitespace(column), "") if textual else column.is_null()
+        blank = pc.equal(pc.utf8_trim(column, BLANK), "") if textual else column.is_null()
         if not pc.any(blank).as_py():
             return False
         table = table.filter(blank)

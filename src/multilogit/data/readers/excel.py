@@ -1,4 +1,4 @@
-"""Spreadsheets, through calamine. Cells are written out as text, so that the rules for text files hold here too."""
+"""Spreadsheets, through calamine. All but columns of plain numbers become text, so that its rules hold here too."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -6,13 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from multilogit.data.readers.contents import Contents, Options
-from multilogit.data.readers.grid import Grid, Row, Typed, filled
+from multilogit.data.readers.grid import BLANK, TOTAL, Grid, Irregular, Row, Typed, filled
 from multilogit.data.readers.kinds import Context
 from multilogit.data.readers.numerals import evident_mark
-from multilogit.data.readers.stored import EXACT
+from multilogit.data.readers.stored import EXACT, is_whole
 from multilogit.errors import DataError, unknown
 
 _HEAD_ROWS = 1000
@@ -27,17 +29,26 @@ def contents(path: Path, options: Options) -> Contents:
         tables = (sheet for sheet in map(load, names) if sheet.height > 1 and sheet.width > 1)
         sheet = next(tables, None) or load(names[0])
     merged = sheet.merged_cell_ranges if merges else []
-    head = sheet.to_python(skip_empty_area=False, nrows=_HEAD_ROWS)
+
+    def values(rows: int | None = None) -> list[list[Any]]:
+        return _fill_down(sheet.to_python(skip_empty_area=False, nrows=rows), merged)
+
+    def written(rows: list[list[Any]]) -> Iterator[Row]:
+        return filled((line, [_written(value, mark) for value in row]) for line, row in enumerate(rows, 1))
+
+    def typed(columns: list[str]) -> Iterator[pa.Table]:
+        body = [row for row in values()[grid.header_line :] if not _is_empty(row)]
+        if not body or any(TOTAL.fullmatch(str(value)) for value in body[-1]):
+            raise Irregular
+        positions = dict(grid.columns())
+        yield pa.table({name: _column([row[positions[name]] for row in body], name, context) for name in columns})
+
+    head = values(_HEAD_ROWS)
     # Only numbers typed as text depend on a decimal mark.
-    mark = options.decimal or evident_mark(cell for row in head for cell in row if isinstance(cell, str))
-
-    def rows(values: list[list[Any]] | None = None) -> Iterator[Row]:
-        values = sheet.to_python(skip_empty_area=False) if values is None else values
-        _fill_down(values, merged)
-        return filled((line, [_written(value, mark or ".") for value in row]) for line, row in enumerate(values, 1))
-
-    grid = Grid(f"sheet '{sheet.name}' in {path.name}", "row", rows, list(rows(head)))
-    return Contents([name for name, _ in grid.columns()], Typed([grid.tables], Context(options, grid.where, mark)))
+    mark = options.decimal or evident_mark([cell for row in head for cell in row if isinstance(cell, str)])
+    grid = Grid(f"sheet '{sheet.name}' in {path.name}", "row", lambda: written(values()), written(head))
+    context = Context(options, grid.where, mark)
+    return Contents([name for name, _ in grid.columns()], Typed([typed, grid.tables], context))
 
 
 def _sheet_names(book: Any, chosen: str | int | None, file: str) -> list[str]:
@@ -53,15 +64,35 @@ def _sheet_names(book: Any, chosen: str | int | None, file: str) -> list[str]:
     raise DataError(unknown("sheet", chosen, names, f"in {file}"))
 
 
-def _fill_down(values: list[list[Any]], merged: list[Any]) -> None:
+def _fill_down(values: list[list[Any]], merged: list[Any]) -> list[list[Any]]:
     """A cell that is merged over several rows holds for each of them, but is stored in the first alone."""
     for (top, left), (bottom, right) in merged:
         for row in values[top + 1 : bottom + 1] if left == right else ():
             if left < len(row):
                 row[left] = values[top][left]
+    return values
 
 
-def _written(value: Any, mark: str) -> str:
+def _is_empty(row: list[Any]) -> bool:
+    return isinstance(row[0], str) and all(isinstance(value, str) and not value.strip(BLANK) for value in row)
+
+
+def _column(values: list[Any], name: str, context: Context) -> pa.Array:
+    """Numbers, if there is nothing else but gaps; otherwise cells of text."""
+    types, gaps = set(map(type, values)), set(context.markers.words)
+    numeric = types - {str} and types <= {float, int, str} and context.may_parse(name) and not context.options.missing
+    if numeric and str in types:
+        numeric = all(value in gaps for value in values if isinstance(value, str))
+    if numeric:
+        numbers = np.array([np.nan if value in gaps else value for value in values] if str in types else values, float)
+        return pa.array(numbers.astype(np.int64) if is_whole(numbers) else numbers, from_pandas=True)
+    return pa.array(
+        values if types == {str} else [_written(value, context.mark) for value in values], pa.large_string()
+    )
+
+
+def _written(value: Any, mark: str | None) -> str:
+    mark = mark or "."
     if isinstance(value, float):
         if value.is_integer() and abs(value) < EXACT:
             return str(int(value))

@@ -4,13 +4,15 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice, zip_longest
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from multilogit.data.readers.arrow import rebatched, to_series, writable
-from multilogit.data.readers.cells import Kind, Markers, Tally
+from multilogit.data.readers.arrow import rebatched, to_frame, to_values
+from multilogit.data.readers.cells import Kind, Tally, encoded
 from multilogit.data.readers.kinds import Column, Context, cell_error
 from multilogit.data.readers.numerals import NUMBER
 from multilogit.errors import DataError
@@ -19,6 +21,7 @@ Row = tuple[int, list[str]]  # The number of a line in the file, and its cells.
 Tables = Callable[[list[str]], Iterator[pa.Table]]
 
 TOTAL = re.compile(r"\s*(?:grand )?totals?:?\s*", re.IGNORECASE)
+BLANK = " \t\r\n\0\x1a\u00a0"  # All that an empty row may hold.
 _BLOCK_CELLS = 500_000
 _PREAMBLE = 50  # The header is looked for in this many rows.
 
@@ -29,35 +32,42 @@ class Irregular(Exception):
 
 def filled(rows: Iterable[Row]) -> Iterator[Row]:
     """Leave out the empty rows."""
-    return (row for row in rows if "".join(row[1]).strip(" \t\r\n\0\x1a\u00a0"))
+    return (row for row in rows if "".join(row[1]).strip(BLANK))
 
 
 class Grid:
-    """The table among `rows()`, which yields the rows that are not empty. `head` holds the first of them."""
+    """The table among `rows()`, which yields the rows that are not empty. `head` yields the first of them."""
 
-    def __init__(self, file: str, unit: str, rows: Callable[[], Iterator[Row]], head: list[Row]) -> None:
-        if not head:
+    def __init__(self, file: str, unit: str, rows: Callable[[], Iterator[Row]], head: Iterator[Row]) -> None:
+        top = list(islice(head, _PREAMBLE))
+        if not top:
             raise DataError(f"There is nothing in {file}: it is empty, with no column names and no data.")
         self.file, self.unit, self._rows = file, unit, rows
-        self._skipped = _header_position(head[:_PREAMBLE]) + 1
-        self.header_line, header = head[self._skipped - 1]
-        self.sample = [cells for _, cells in head[self._skipped :]]
+        self._skipped = _header_position(top) + 1
+        self.header_line, header = top[self._skipped - 1]
+        self._head = chain(top[self._skipped :], head)
         self.header = [unicodedata.normalize("NFC", cell).strip().lstrip("\ufeff") for cell in header]
         if all(_is_number(cell) for cell in self.header if cell):
             raise DataError(
                 f"There is no header in {file}: {unit} {self.header_line} holds only numbers. Add the column names."
             )
 
-    def sampled(self, position: int) -> list[str]:
-        """A column's cells in the first rows."""
-        return [cells[position] for cells in self.sample if position < len(cells)]
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """The first rows under the header."""
+        return [cells for _, cells in self._head]
+
+    @cached_property
+    def sampled(self) -> list[tuple[str, ...]]:
+        """For each column, its cells in the first rows."""
+        return [column[1:] for column in zip_longest(self.header, *self.sample, fillvalue="")]
 
     def columns(self) -> list[tuple[str, int]]:
         """Names with positions. A column with no name is called by its position, or left out if it is empty."""
         return [
             (name or f"column{position + 1}", position)
             for position, name in enumerate(self.header)
-            if name or any(map(str.strip, self.sampled(position)))
+            if name or any(map(str.strip, self.sampled[position]))
         ]
 
     def where(self, row: int) -> str:
@@ -108,7 +118,7 @@ def _has_number(row: Row) -> bool:
 def _header_position(rows: Sequence[Row]) -> int:
     """The first row that spans the table. Titles, export details and names of groups of columns leave gaps."""
     # The first column does not count, since a column of row names often has no name.
-    spans = [sum(bool(cell.strip()) for cell in cells[1:]) for _, cells in rows]
+    spans = [len(list(filter(str.strip, cells[1:]))) for _, cells in rows]
     widest = max(spans)
     position = next((position for position, span in enumerate(spans) if 2 * span > widest), 0)
     if position and spans[position - 1] and _has_number(rows[position]) and not _has_number(rows[position - 1]):
@@ -135,20 +145,19 @@ class Typed:
     def __call__(self, columns: list[str], rows: int | None) -> Iterator[pd.DataFrame]:
         if rows is None:
             _, kinds, kept = self._survey(columns, keep=True)
-            yield writable(self._frame(kept[0], kinds, 0))
+            yield to_frame(self._values(kept[0], kinds, 0), writable=True)
             return
         if tuple(columns) not in self.plans:
             self.plans[tuple(columns)] = self._survey(columns, keep=False)[:2]
         parser, kinds = self.plans[tuple(columns)]
         for number, table in enumerate(rebatched(parser(columns), rows)):
-            yield self._frame(table, kinds, number * rows)
+            yield to_frame(self._values(table, kinds, number * rows), writable=False)
 
     def _survey(self, columns: list[str], keep: bool) -> tuple[Tables, dict[str, Kind], list[pa.Table]]:
-        markers = Markers(self.context.options.missing, self.context.mark)
         for parser in self.parsers:
-            tallies = {name: Tally(markers) for name in columns}
+            tallies = {name: Tally(self.context.markers) for name in columns}
             try:
-                kept = [pa.concat_tables(parser(columns))] if keep else []
+                kept = [encoded(pa.concat_tables(parser(columns)))] if keep else []
                 for table in kept or rebatched(parser(columns), max(4 * _BLOCK_CELLS // len(columns), 1)):
                     for name, tally in tallies.items():
                         tally.add(table[name])
@@ -157,12 +166,12 @@ class Typed:
             break
         return parser, {name: Column(name, tally, self.context).kind() for name, tally in tallies.items()}, kept
 
-    def _frame(self, table: pa.Table, kinds: dict[str, Kind], start: int) -> pd.DataFrame:
-        series = {}
+    def _values(self, table: pa.Table, kinds: dict[str, Kind], start: int) -> dict[str, Any]:
+        values = {}
         for name, kind in kinds.items():
             converted = kind.convert(table[name])
             if (row := kind.impossible(table[name], converted)) >= 0:
                 where = self.context.where(start + row)
                 raise cell_error(name, table[name][row].as_py(), where, "which is not a date. Correct it")
-            series[name] = to_series(converted, kind.dtype)
-        return pd.DataFrame(series, copy=False)
+            values[name] = to_values(converted, kind.dtype)
+        return values

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 
@@ -36,6 +37,14 @@ class Context:
     mark: str | None  # The decimal mark that is given, or evident in the first rows.
     delimiter: str = ""
     quoted: frozenset[str] = frozenset()  # Columns whose text is in quotes.
+
+    @cached_property
+    def markers(self) -> Markers:
+        return Markers(self.options.missing, self.mark)
+
+    def may_parse(self, name: str) -> bool:
+        """Whether a column's plain numbers can be taken as they are, without a look at how they are written."""
+        return not self.markers.numbers and name not in (self.options.text or ())
 
     @property
     def usual_mark(self) -> str | None:

@@ -1,7 +1,8 @@
 """Numbers as people write them: with either decimal mark, thousands separators, a currency or a percent sign."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import permutations
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,12 +25,20 @@ NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 """For each decimal mark, a regular expression that both Python and Arrow understand. 1,234 matches both."""
 
 
-def evident_mark(cells: Iterable[str]) -> str | None:
+def evident_mark(cells: Sequence[str]) -> str | None:
     """The decimal mark, if some cells can only be read with it and none only with the other."""
-    point, comma = (re.compile(NUMBER[mark]).match for mark in ".,")
-    marked = (cell.strip() for cell in cells if "." in cell or "," in cell)
-    marks = {"." if point(cell) else "," for cell in marked if bool(point(cell)) != bool(comma(cell))}
-    return marks.pop() if len(marks) == 1 else None
+    text = "\n".join(cells)
+
+    def needed(mark: str, other: str) -> bool:
+        # Without the mark itself it takes two separators, as in 1.234.567. Looking for these is much the quicker.
+        if mark not in text and not re.search(rf"\{other}[0-9]{{2,3}}[{other}'’{_SPACES}]", text):
+            return False
+        fits, fits_other = re.compile(NUMBER[mark]).match, re.compile(NUMBER[other]).match
+        marked = (cell.strip() for cell in cells if "." in cell or "," in cell)
+        return any(fits(cell) and not fits_other(cell) for cell in marked)
+
+    marks = [mark for mark, other in permutations(".,") if needed(mark, other)]
+    return marks[0] if len(marks) == 1 else None
 
 
 def to_numbers(cells: pa.Array, mark: str, kind: pa.DataType) -> pa.Array:

@@ -11,7 +11,8 @@ from multilogit.data.labels import attach, categorize, invert, observed
 
 EXACT = 2**53  # Doubles hold every integer up to here.
 
-Raw = Callable[[list[str], int | None], Iterator[pd.DataFrame]]
+Batch = Mapping[str, Any]  # Columns as arrays or series.
+Raw = Callable[[list[str], int | None], Iterator[Batch]]
 
 
 @dataclass
@@ -22,23 +23,23 @@ class _Column:
     whole: bool = True
     seen: set[Any] = field(default_factory=set)
 
-    def add(self, values: pd.Series, untyped: bool) -> None:
+    def add(self, values: Any, untyped: bool) -> None:
         if self.codes and self.seen.issubset(self.codes.values()):
             self.seen.update(observed(values))
         if self.whole and values.dtype.kind != "i":
-            self.whole = untyped and values.dtype.kind == "f" and _is_whole(values.to_numpy())
+            self.whole = untyped and values.dtype.kind == "f" and is_whole(values)
 
-    def settle(self, values: pd.Series, labels: bool) -> pd.Series:
+    def settle(self, values: Any, labels: bool) -> Any:
         if labels and self.codes:
             values = categorize(values, self.codes, self.seen)
         # Stata's one-byte integers would overflow in a user's age**2.
-        return values.astype(np.int64 if self.whole else np.float64) if self._is_integer(values) else values
+        if values.dtype.kind == "i" or (self.whole and values.dtype.kind == "f"):
+            return values.astype(np.int64 if self.whole else np.float64)
+        return values
 
-    def _is_integer(self, values: pd.Series) -> bool:
-        return values.dtype.kind == "i" or (self.whole and values.dtype.kind == "f")
 
-
-def _is_whole(numbers: np.ndarray) -> bool:
+def is_whole(numbers: np.ndarray) -> bool:
+    """Whether integers can hold them all, with none missing."""
     return bool((numbers == np.trunc(numbers)).all() and (np.abs(numbers) < EXACT).all())
 
 
@@ -54,7 +55,7 @@ class Labelled:
     known: dict[str, _Column] = field(default_factory=dict)
 
     def __call__(self, columns: list[str], rows: int | None) -> Iterator[pd.DataFrame]:
-        frames: Iterable[pd.DataFrame] = self._cleaned(columns, rows)
+        frames: Iterable[Batch] = self._cleaned(columns, rows)
         if rows is None:
             frames = list(frames)
         if new := [name for name in columns if name not in self.known]:
@@ -64,17 +65,20 @@ class Labelled:
             settled = {name: self.known[name].settle(frame[name], self.labels) for name in columns}
             yield attach(pd.DataFrame(settled, copy=False), codes, self.variables)
 
-    def _cleaned(self, columns: list[str], rows: int | None) -> Iterator[pd.DataFrame]:
-        for frame in self.raw(columns, rows):
-            for name, dtype in frame.dtypes.items():
-                if dtype.kind == "O":
-                    text = frame[name].astype("str").str.strip()
-                    frame[name] = text.mask(text == "")
-            yield frame
+    def _cleaned(self, columns: list[str], rows: int | None) -> Iterator[Batch]:
+        return ({name: _clean(values) for name, values in batch.items()} for batch in self.raw(columns, rows))
 
-    def _survey(self, columns: list[str], frames: Iterable[pd.DataFrame]) -> None:
+    def _survey(self, columns: list[str], frames: Iterable[Batch]) -> None:
         found = {name: _Column(invert(self.values.get(name, {}))) for name in columns}
         for frame in frames:
             for name, column in found.items():
                 column.add(frame[name], self.untyped)
         self.known.update(found)
+
+
+def _clean(values: Any) -> Any:
+    """A column as an array, which costs less to handle than a series. Empty text is missing."""
+    if values.dtype.kind != "O":
+        return np.require(np.asarray(values), requirements="W")
+    text = values.astype("str").str.strip()
+    return text.mask(text == "").array

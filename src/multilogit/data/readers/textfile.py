@@ -5,13 +5,13 @@ import csv
 import io
 import re
 from collections.abc import Generator, Iterable, Iterator
-from itertools import chain
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from multilogit.data.readers.contents import COMPRESSED, TEXT
+from multilogit.data.readers.contents import COMPRESSED, TEXT, spelt
 from multilogit.data.readers.grid import Irregular, Row, filled
 from multilogit.errors import DataError, listing
 
@@ -46,26 +46,31 @@ def open_bytes(path: Path) -> Any:
 
 
 def encoding_of(path: Path) -> str:
-    """The encoding, judged from the first stretch that is not plain ASCII."""
-    with open_bytes(path) as stream:
-        for number in range(_SEARCHED_BLOCKS):
-            block = stream.read(_BLOCK)
-            if not number and _NOT_TEXT.match(block):
-                raise DataError(f"{path.name} is not a text file. Give it the extension of its real format.")
-            if not block or not block.isascii() or b"\0" in block:
-                break
-        if block.isascii() and b"\0" not in block:
-            return "utf-8"
-        # End on a whole character, after an even number of bytes.
-        while not block[-2:].isascii() and len(block) < 2 * _BLOCK and (more := stream.read(2)):
-            block += more
+    """UTF-8, UTF-16 or Windows-1252, whichever is the first to decode the file's sample."""
     from charset_normalizer import from_bytes
 
-    matches = from_bytes(block, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=10)
-    if not matches:
+    sample = _sample(path)
+    candidates = ["utf_16", "utf_16_le"] if b"\0" in sample.partition(b"\n")[0] else ["utf_8", "utf_16", "cp1252"]
+    # One byte is scored, since on more a short text in UTF-8 can score better as cp1252.
+    match = from_bytes(sample, steps=1, chunk_size=1, threshold=10, cp_isolation=candidates).best()
+    if match is None:
         raise UnicodeError("it is not UTF-8, UTF-16 or Windows-1252")
-    # A short sample can score better as cp1252, but text that is valid UTF-8 is hardly ever anything else.
-    return min(matches, key=lambda match: ("\0" in str(match)[:2], match.encoding != "utf_8")).encoding
+    return match.encoding
+
+
+def _sample(path: Path) -> bytes:
+    """The start of the file, then its first stretch that is not plain ASCII, since only there do encodings differ."""
+    with open_bytes(path) as stream:
+        sample: bytes = stream.read(_BLOCK)
+        if _NOT_TEXT.match(sample):
+            raise DataError(f"{path.name} is not a text file. Give it the extension of its real format.")
+        if sample.isascii():
+            blocks = islice(iter(lambda: stream.read(_BLOCK), b""), _SEARCHED_BLOCKS - 1)
+            sample += next(filterfalse(bytes.isascii, blocks), b"")
+        # End on a whole character, after an even number of bytes.
+        while not sample[-2:].isascii() and len(sample) < 3 * _BLOCK and (more := stream.read(2)):
+            sample += more
+    return sample
 
 
 def lines(path: Path, encoding: str) -> Generator[str, None, None]:
@@ -75,8 +80,11 @@ def lines(path: Path, encoding: str) -> Generator[str, None, None]:
         yield from stream
 
 
-def chunks(path: Path, encoding: str) -> Iterator[bytes]:
-    """The text as UTF-8, a few megabytes of whole rows at a time. Raises Irregular if quotes do not pair up."""
+def chunks(path: Path, encoding: str) -> Iterator[tuple[bytes, int]]:
+    """The text as UTF-8, a few megabytes at a time, with where its whole rows end. The rest starts the next chunk.
+
+    Raises Irregular if quotes do not pair up.
+    """
     with open_bytes(path) as stream:
         blocks: Iterator[bytes] = iter(lambda: stream.read(_CHUNK), b"")
         if codecs.lookup(encoding).name != "utf-8":
@@ -88,7 +96,8 @@ def chunks(path: Path, encoding: str) -> Iterator[bytes]:
             held = text[end:]
             if len(held) > _CHUNK:
                 break
-            yield text[:end]
+            if end and text != b"\n":
+                yield text, end
     if held:
         raise Irregular
 
@@ -114,7 +123,9 @@ def delimiter_of(sample: str, path: Path) -> str:
     from clevercsv import Detector
 
     dialect = Detector().detect(sample, delimiters=present)
-    return dialect.delimiter if dialect and dialect.delimiter else present[0]
+    if dialect is None:
+        raise DataError(f"The separator in {path.name} is unclear. Name it, as in {spelt('delimiter', present[0])}.")
+    return dialect.delimiter or ","  # A single column has none.
 
 
 def split(text: Iterable[str], delimiter: str, file: str, whole: bool = True) -> Iterator[Row]:
