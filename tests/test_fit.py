@@ -54,6 +54,13 @@ def test_codes_work_but_positions_never_do():
         ml.mlogit("y ~ x", ml.label(DATA, values={"y": {0: "1", 1: "2", 2: "3"}}), base=1)
 
 
+def test_labelled_and_bare_data_score_alike():
+    bare, labelled = ml.mlogit("y ~ x + C(n)", DATA), ml.mlogit("y ~ x + n", LABELLED)
+    for fit in (bare, labelled):
+        np.testing.assert_allclose([fit.predict(DATA), fit.predict(LABELLED)], [bare.predict()] * 2)
+    np.testing.assert_allclose(bare.predict(DATA.iloc[3]), bare.predict()[3:4])
+
+
 def test_the_default_base_is_the_most_frequent_by_weight():
     data = pd.DataFrame({"y": list("aabbc"), "n": [1, 1, 1, 1, 3]})
     assert (ml.mlogit("y ~ 1", data).base, ml.mlogit("y ~ 1", data, freq="n").base) == ("a", "c")
@@ -82,6 +89,9 @@ def test_dates_count_days_as_in_stata():
     data = ml.example("challenger")
     dated = data.assign(date=pd.Timestamp("1960-01-01") + pd.to_timedelta(data["date"], "D"))
     pd.testing.assert_frame_equal(ml.mlogit("distress ~ date", dated).params, ml.mlogit("distress ~ date", data).params)
+    fit = ml.mlogit("distress ~ date", dated)
+    for spelling in ("1986-01-28", "19860128", 19860128, 9524):
+        np.testing.assert_allclose(fit.predict({"date": spelling}), fit.predict()[24:])
 
 
 @pytest.mark.parametrize(

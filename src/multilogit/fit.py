@@ -53,7 +53,7 @@ def task(label: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
             for name in kwargs:
                 if name not in options:
                     raise OptionError(unknown("option", name, options, f"of {function.__name__}()"))
-            with progress.task(label), serial_blas():
+            with progress.task(label), serial_blas:
                 return function(*args, **kwargs)
 
         return run
@@ -144,7 +144,8 @@ class Fit(Printable):
 
     @cached_property
     def coefficients(self) -> Estimates:
-        return coefficients.coefficients(self._fitted)[1]
+        with serial_blas:  # once woken, BLAS's threads spin on the cores that the next fit or margin needs
+            return coefficients.coefficients(self._fitted)[1]
 
     def tidy(self, exponentiate: bool = False) -> pd.DataFrame:
         """A row for each estimated coefficient; with `exponentiate`, as relative-risk or odds ratios."""

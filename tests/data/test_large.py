@@ -158,6 +158,14 @@ def test_files_that_disagree_are_named(spoil, data, tmp_path):
         ml.mlogit(FORMULA, tmp_path)
 
 
+def test_partitions_of_different_types_are_refused(data, client):
+    parts = [data.assign(b=data["z"] > 3), data.assign(b=(data["z"] > 3) * 1.0)]
+    with pytest.raises(ml.DataError, match="'b' is of type boolean and number"):
+        ml.mlogit("y ~ b", dd.from_map(parts.__getitem__, [0, 1], enforce_metadata=False))
+    with pytest.raises(ml.DataError, match="'w' has a negative"):
+        ml.mlogit("y ~ z", dd.from_pandas(data.assign(w=-1), 3), weights="w")
+
+
 def test_what_needs_memory_is_refused_by_name(data, tmp_path):
     with pytest.raises(ml.NotApplicableError, match="clogit"):
         ml.clogit("h ~ x", write(data, tmp_path), group="school")

@@ -174,7 +174,27 @@ def test_firth_under_complete_separation_of_many_rows():
     assert (ml.mlogit("y ~ x + z", data, firth=True).predict(kind="outcome") == data["y"]).mean() > 0.998
 
 
-def test_a_sum_of_four_byte_floats_is_collinear():
-    data = survey().astype({"x": "float32", "z": "float32"})
+def test_a_curve_in_a_four_byte_float_is_not_collinear():
+    data = survey().assign(year=lambda d: (1985 + 7 * d["z"]).astype("float32"))
+    assert ml.mlogit("y ~ year + year^2 + year^3", data).llf == pytest.approx(ml.mlogit("y ~ poly(year, 3)", data).llf)
+
+
+def test_a_factor_with_one_level_is_named():
+    with pytest.warns(ml.MultilogitWarning, match=r"g\[a\] is constant"):
+        assert ml.mlogit("y ~ x + g", survey().query("g == 'a'")).omitted == ["g[a]"]
+
+
+def test_a_fixed_cut_moves_the_others_along():
+    data = survey()
+    free, fixed = ml.ologit("y ~ x", data), ml.ologit("y ~ x", data, constraints="cut1 = 2")
+    assert fixed.params["cut2"] > fixed.params["cut1"] == 2
+    assert free.test("cut1 = 2", method="lr").statistic == pytest.approx(2 * (free.llf - fixed.llf))
+    with pytest.raises(ml.OptionError, match="must rise"):
+        ml.ologit("y ~ x", data, constraints="cut1 = cut2")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32"])
+def test_a_sum_of_four_byte_floats_is_collinear(dtype):
+    data = survey().astype({"x": dtype, "z": dtype})
     with pytest.warns(ml.MultilogitWarning, match="total is collinear with x, z"):
         assert ml.mlogit("y ~ x + z + total", data.assign(total=data["x"] + data["z"])).omitted == ["total"]

@@ -18,6 +18,7 @@ FITS = {
     "replicates": lambda: ml.logit(
         "h ~ x", DATA, replicates=ml.Replicates(["z", "stratum", "school"], weights="w", method="fay", rho=0.5)
     ),
+    "intervals": lambda: ml.mlogit("band ~ x", DATA.assign(band=pd.cut(DATA["z"], [0, 2, 3, np.inf]))),
     "omitted": lambda: ml.ologit("y ~ x + twice + g", DATA, freq="stratum"),
     "separated": lambda: ml.mlogit("y ~ x + g", DATA[(DATA["g"] != "a") | (DATA["y"] != 1)], cluster="school"),
     "constrained": lambda: ml.mlogit("y ~ 0 + x + z", DATA, base=0, constraints="[1]z = [2]z", firth=True),

@@ -70,12 +70,12 @@ def test_a_comment_without_a_period_takes_the_next_line_and_says_so():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("NOMERG y.", "'NOMERG' is not supported. The nearest supported one is 'nomreg'"),
+        ("NOMERG y.", "'NOMERG' is not supported. The nearest supported one is 'NOMREG'"),
         ("FILTER BY g.", "'FILTER' is not supported"),
         ("SPLIT FILE BY g.", "'SPLIT FILE' is not supported"),
         ("DATA LIST FREE /a.", "'DATA LIST' is not supported"),
         ("HOST COMMAND=['echo'].", "'HOST' is not supported"),
-        ("GET DATA /TYPE=TXT.", "'DATA' is not supported after GET. The nearest supported one is 'file'"),
+        ("GET DATA /TYPE=TXT.", "'DATA' is not supported after GET. The nearest supported one is 'FILE'"),
         ("GET FILE='absent.sav'.", "no file absent.sav"),
         ("NOMREG y\n/CRITERIA DELTA(.5).", "DELTA(0.5) is not supported"),
         ("NOMREG y\n/CRITERIA\nBIAS(.1).", "nearest supported one is BIAS(0)"),
@@ -84,7 +84,7 @@ def test_a_comment_without_a_period_takes_the_next_line_and_says_so():
         ("NOMREG y WITH x\n/MODEL=| FORWARD=x.", "Stepwise selection ('FORWARD')"),
         (
             "NOMREG y\n/MISSING=INCLUDE.",
-            "'INCLUDE' is not supported after MISSING. The nearest supported one is 'exclude'",
+            "'INCLUDE' is not supported after MISSING. The nearest supported one is 'EXCLUDE'",
         ),
         ("NOMREG y /PRINT ASSOCIATION.", "'ASSOCIATION' is not supported on /PRINT"),
         ("NOMREG y /PRINT LRT(2).", "'2' was not expected after LRT"),

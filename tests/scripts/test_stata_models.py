@@ -267,7 +267,7 @@ STARTS = [
 ]
 _LISTS = "x z g i.g h g#h c.x#g ibn.g 2.g 9.g ib9.g _all if_h if_0 in_1/9"
 _SUMS = 'x z [2]x [1=2] [3] [#9] : 2.g i.g _cons /cut1 _b[x] = + - * / ( ) 0 2 1e300 . ln(2) "a"'
-_AT = """at(x=0) at(x=(0_1)) at(g=7) at((p25)_x) at((base)__all) at(x=gen(z)) at(x=1e9) at() at(g) atmeans over(g)
+_AT = """at(x=0) at(x=(0_1)) at(g=7) at((p25)_x) at((base)__all) at(x=gen(z)) at(x=1e30) at() at(g) atmeans over(g)
 over(n) over() dydx(*) dydx(g) eyex(x) predict(outcome(2))
 noweights subpop(h) vce(uncond) level(90) asbal noesample"""
 _FITS = "r nocons b(2) b(9) or rrr c(1) vce(cl_g) cl() group(id) level(1) asis basel"

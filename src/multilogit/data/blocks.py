@@ -8,7 +8,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from operator import length_hint
@@ -43,7 +42,7 @@ class Blocks(Generic[T]):
         return replace(self, steps=(*self.steps, step))  # type: ignore[return-value]
 
     def map(self, step: Callable[[T], U]) -> "Blocks[U]":
-        return self.expand(lambda block: [step(block)])
+        return self.expand(partial(_listed, step))
 
     def keep(self) -> "Blocks[T]":
         """Run the steps now, so that later sweeps need not."""
@@ -67,11 +66,14 @@ class Blocks(Generic[T]):
             yield from blocks
 
     def _each(self, job: Callable[[Any], Any]) -> Iterator[Any]:
-        nested = threading.current_thread().name.startswith(("multilogit", "Dask"))  # the cores are already busy
-        alone = nested or (isinstance(self.parts, Sized) and len(self.parts) < 2)
+        alone = isinstance(self.parts, Sized) and len(self.parts) < 2
         for done, result in enumerate(map(job, self.parts) if alone else _in_threads(job, self.parts), 1):
             progress.advance(done, length_hint(self.parts) or None)
             yield result
+
+
+def _listed(step: Callable[[Any], Any], block: Any) -> list[Any]:
+    return [step(block)]
 
 
 def unfold(steps: tuple[Step, ...], part: Any) -> Iterator[Any]:
@@ -96,18 +98,32 @@ def fold_part(steps: tuple[Step, ...], job: Callable[[Any], Any], merge: Callabl
 
 
 def _in_threads(job: Callable[[Any], Any], parts: Iterable[Any]) -> Iterator[Any]:
+    """Results in order. The calling thread works too, which spares a wake-up for each part and lets sweeps nest."""
     threads = _thread_count()
-    pool = _pool(threads, os.getpid())
-    waiting: deque[Future[Any]] = deque()
+    if threads == 1:
+        yield from map(job, parts)
+        return
+    pool = _pool(threads - 1, os.getpid())
+    waiting: deque[tuple[Future[Any], Any]] = deque()  # each future with its part, or its result once cancelled
+
+    def earliest() -> Any:
+        for i, (future, part) in enumerate(list(waiting)):
+            if waiting[0][0].done():
+                break
+            if not future.done() and future.cancel():
+                waiting[i] = future, job(part)
+        future, result = waiting.popleft()
+        return result if future.cancelled() else future.result()
+
     try:
         for part in parts:
-            waiting.append(pool.submit(job, part))
+            waiting.append((pool.submit(job, part), part))
             if len(waiting) > 2 * threads:  # bounds the memory held by parts and results
-                yield waiting.popleft().result()
+                yield earliest()
         while waiting:
-            yield waiting.popleft().result()
+            yield earliest()
     finally:
-        for future in waiting:
+        for future, _ in waiting:
             future.cancel()
 
 
@@ -127,9 +143,29 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "multilogit")
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    """Hold BLAS to one thread: the blocks already use every core, and its threads would reorder sums."""
-    return _blas().limit(limits=1)
+class _SerialBlas:
+    """Holds BLAS to one thread: the blocks already use every core, and its threads would reorder sums.
+
+    The setting is global, so the first caller to enter makes it and the last to leave undoes it.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.callers = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.callers:
+                self.limit = _blas().limit(limits=1)
+            self.callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.callers -= 1
+            if not self.callers:
+                self.limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
 
 
 @cache

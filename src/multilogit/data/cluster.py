@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 
 import dask
 import pandas as pd
+from distributed import default_client, futures_of
 
 from multilogit import progress
 from multilogit.data.blocks import Blocks, add, fold, fold_part, unfold
 from multilogit.data.sources import check_names
-from multilogit.errors import DataError
+from multilogit.errors import DataError, MultilogitError
 
 T = TypeVar("T")
 _FAN_IN = 8
@@ -22,6 +23,8 @@ class OnCluster(Blocks[T]):
     """Each part is a delayed list of blocks. If a worker dies, Dask makes its parts again from their recipe."""
 
     def _delayed(self, job: Callable[[Any], Any]) -> list[Any]:
+        if not all(future.client.status == "running" for future in futures_of(self.parts)):
+            raise DataError("The Dask cluster that held this fit's data is gone. Pass data=, or fit again.")
         call = dask.delayed(job, pure=False, traverse=False)
         return [dask.delayed(_apply, pure=False)(call, part) for part in self.parts]
 
@@ -47,7 +50,17 @@ class OnCluster(Blocks[T]):
 
 
 def _apply(job: Callable[[Any], Any], part: Any) -> Any:
-    return job(part)
+    """A user's mistake travels as a value, since Dask would log a traceback for every partition."""
+    try:
+        return part if isinstance(part, MultilogitError) else job(part)
+    except MultilogitError as error:
+        return error
+
+
+def _raising(result: Any) -> Any:
+    if isinstance(result, MultilogitError):
+        raise result
+    return result
 
 
 def _blocks(steps: Any, blocks: list[Any]) -> list[Any]:
@@ -64,25 +77,24 @@ def _sum(steps: Any, job: Any, merge: Any, blocks: list[Any]) -> Any:
 
 def _merged(merge: Any, *sums: Any) -> Any:
     """Merges may work in place, and Dask may run this twice, so it starts from a copy."""
-    return fold(deepcopy(sums), merge)
+    return _apply(lambda results: fold(map(_raising, results), merge), deepcopy(sums))
 
 
 def _computed(tasks: list[Any], ahead: int | None = None) -> Iterator[Any]:
     """The tasks' results in order, with at most `ahead` of them waiting to be fetched."""
-    from distributed import default_client
-
     size = ahead or len(tasks)
     batches = [tasks[start : start + size] for start in range(0, len(tasks), size)]
     try:
         client = default_client()
     except ValueError:  # no cluster: Dask's own threads do the work
-        yield from (result for batch in batches for result in dask.compute(*batch, optimize_graph=False))
+        for batch in batches:
+            yield from map(_raising, dask.compute(*batch, optimize_graph=False))
         return
     for number, batch in enumerate(batches):
         futures = deque(client.compute(batch, optimize_graph=False))
         try:
             while futures:
-                yield futures[0].result()
+                yield _raising(futures[0].result())
                 futures.popleft()
                 progress.advance(number * size + len(batch) - len(futures), len(tasks))
         finally:
@@ -96,8 +108,8 @@ class DaskFrame:
     def __init__(self, frame: Any) -> None:
         if not hasattr(frame, "columns"):
             raise DataError(f"The data must be a Dask DataFrame, not a {type(frame).__name__}.")
-        self.frame = frame
-        self.names: Sequence[Any] = list(frame.columns)
+        self.names: Sequence[Any] = [str(name) for name in frame.columns]
+        self.frame = frame if list(frame.columns) == self.names else frame.rename(columns=str)
         self._marks: dict[tuple[int, str], int] = {}
         self._kept: dict[tuple[str, ...], Blocks[pd.DataFrame]] = {}
 
@@ -111,7 +123,10 @@ class DaskFrame:
         marks = list(_computed([dask.delayed(_checksums, pure=False)(part) for part in parts]))
         for i, found in enumerate(marks):
             _compare(found, {name: self._marks.setdefault((i, name), mark) for name, mark in found.items()})
-        checked = [dask.delayed(partial(_verified, found), pure=False)(part) for part, found in zip(parts, marks)]
+        checked = [
+            dask.delayed(partial(_apply, partial(_verified, found)), pure=False)(part)
+            for part, found in zip(parts, marks)
+        ]
         return self._kept.setdefault(tuple(columns), OnCluster(dask.persist(*checked, optimize_graph=False)))
 
 

@@ -12,7 +12,7 @@ from multilogit.errors import DataError
 EPOCH = pd.Timestamp("1960-01-01")  # Stata's, so that dates give its intercepts
 _KINDS = {"b": "boolean", "i": "number", "u": "number", "f": "number", "M": "date", "m": "number"}
 _CONTENTS = {
-    **dict.fromkeys(["string", "empty"], "text"),
+    **dict.fromkeys(["string", "empty", "period", "interval", "time"], "text"),
     **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal"], "number"),
     **dict.fromkeys(["date", "datetime"], "date"),
     "boolean": "boolean",
@@ -36,8 +36,10 @@ def kind_of(column: pd.Series) -> str:
         return "category"
     if dtype.kind in _KINDS:
         return _KINDS[dtype.kind]
+    if isinstance(dtype, pd.StringDtype):
+        return "text"
     content = pd.api.types.infer_dtype(
-        column if pd.api.types.is_object_dtype(dtype) else column.head(1000).dropna().astype(object)
+        column if pd.api.types.is_object_dtype(dtype) else column.dropna().head(1000).astype(object)
     )
     if content in _CONTENTS:
         return _CONTENTS[content]
@@ -62,6 +64,8 @@ def numbers(column: pd.Series) -> Array:
 def categories(column: pd.Series) -> Categories:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return Categories(column.array.codes, column.dtype.categories.to_numpy(dtype=object))
+    if column.dtype.kind == "f" and not isinstance(column.dtype, np.dtype):  # these can hold NaN beside their own NA
+        column = pd.Series(column.to_numpy(getattr(column.dtype, "numpy_dtype", float), na_value=np.nan))
     plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
     index, levels = pd.factorize(column.to_numpy() if plain else column)
     if levels.dtype == np.float32:  # so that the level is 1.1, not 1.100000023

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -106,7 +107,7 @@ class Sample:
 
 def draw(source: Source, plan: Plan, choosers: Iterable[str] = ()) -> Sample:
     """Find the complete rows, and learn the levels and the design from them."""
-    parts = source.frames(plan.columns).map(lambda frame: screen(plan, frame)).keep()
+    parts = source.frames(plan.columns).map(partial(screen, plan)).keep()
     found = parts.sweep(lambda part: census(plan, part))
     if not found or not found["cases"]:
         reasons = listing(f"{count:,} {reason}" for reason, count in found["dropped"].items()) if found else ""
@@ -120,7 +121,7 @@ def draw(source: Source, plan: Plan, choosers: Iterable[str] = ()) -> Sample:
     if not plan.group:
         _check_outcome(outcome, counts)
     for variable in variables.values():
-        _check_factor(variable, counts)
+        _check_factor(variable, max(counts, found["kept"] if plan.group else 0))
     units = found["units"].settled() if "units" in found else None
     selector = Selector(plan, variables, outcome, units, tuple(choosers))
     totals = {
@@ -142,8 +143,10 @@ def settle(versions: Sequence[Variable], seen: Iterable[Any] | None) -> Variable
     first = versions[0]
     if len(versions) == 1 and seen is None:
         return first
-    if len({version.kind in ("text", "category") for version in versions}) > 1:
-        raise DataError(f"'{first.name}' holds numbers in some partitions and text in others. Give it one type.")
+    if len(kinds := {version.kind.replace("category", "text") for version in versions}) > 1:
+        raise DataError(
+            f"'{first.name}' is of type {' and '.join(sorted(kinds))} in different partitions. Give it one."
+        )
     codes = {label: code for version in versions for label, code in version.codes.items()}
     if any(codes[label] != code for version in versions for label, code in version.codes.items()):
         raise DataError(f"The value labels of '{first.name}' differ between partitions. Give them the same codes.")

@@ -67,7 +67,10 @@ class Part:
             values = self.numbers[name] = as_numbers(self.frame, name, column, kind)
             with np.errstate(all="ignore"):
                 gaps = None if np.isfinite(values.sum()) else np.isnan(values)
-            if column.dtype == np.float32 and (np.abs(values - np.clip(values, -(2**24), 2**24).round()) > 0).any():
+            if (
+                getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32
+                and (np.abs(values - np.clip(values, -(2**24), 2**24).round()) > 0).any()
+            ):
                 self.rough.add(name)
         return gaps
 

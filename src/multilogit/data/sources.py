@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
 from multilogit.data.blocks import Blocks
@@ -29,9 +30,9 @@ class Frame:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame.copy(deep=False)  # copy on write shields it from the user's later edits
-        if not all(isinstance(name, str) for name in frame.columns.tolist()):
-            self.frame.columns = [str(name) for name in frame.columns]
-        self.names: Sequence[Any] = self.frame.columns.tolist()
+        self.names: Sequence[Any] = frame.columns.tolist()
+        if not all(isinstance(name, str) for name in self.names):
+            self.frame.columns = self.names = [str(name) for name in self.names]
 
     def frames(self, columns: Sequence[str]) -> Blocks[pd.DataFrame]:
         check_names(columns, self.names)
@@ -49,9 +50,13 @@ class Arrow:
         if type(data).__module__.startswith("polars"):
             import polars as pl
 
-            # A polars Categorical has no order of its own, unlike an Enum.
-            data = data.lazy().cast({pl.Categorical: pl.String}).collect().to_arrow()
-        self.table = data if isinstance(data, pa.Table) else pa.table(data)
+            # A polars Categorical has no order of its own, unlike an Enum, and Arrow has no 128-bit integers.
+            frame = data.to_frame() if isinstance(data, pl.Series) else data
+            data = frame.lazy().cast({pl.Categorical: pl.String, pl.Int128: pl.Float64}).collect().to_arrow()
+        try:
+            self.table = data if isinstance(data, pa.Table) else pa.table(data)
+        except pa.ArrowException as error:
+            raise DataError(f"The data are not a table ({error}). Pass a frame with named columns.") from None
         self.names: Sequence[Any] = self.table.column_names
 
     def frames(self, columns: Sequence[str]) -> Blocks[pd.DataFrame]:
@@ -64,6 +69,8 @@ class Arrow:
 def source_of(data: Any) -> Source:
     if isinstance(data, pd.DataFrame):
         return Frame(data)
+    if isinstance(data, dict | pd.Series):
+        return Frame(_as_frame(dict(data)))
     if hasattr(data, "held") and hasattr(data, "frames"):
         return data
     if isinstance(data, str | os.PathLike):
@@ -76,11 +83,17 @@ def source_of(data: Any) -> Source:
         return DaskFrame(data)
     if hasattr(data, "__arrow_c_stream__") or type(data).__module__.startswith("polars"):
         return Arrow(data)
-    if isinstance(data, dict):
-        return Frame(pd.DataFrame(data))
     raise DataError(
         f"The data must be a pandas, polars or Dask frame, an Arrow table or a path, not a {type(data).__name__}."
     )
+
+
+def _as_frame(columns: dict[Any, Any]) -> pd.DataFrame:
+    """Columns by name, or the values of one row."""
+    try:
+        return pd.DataFrame(columns if any(map(np.ndim, columns.values())) else [columns])
+    except ValueError as error:
+        raise DataError(f"These columns do not make a table ({error}). Give them one length.") from None
 
 
 def check_names(wanted: Iterable[str], names: Sequence[Any]) -> None:

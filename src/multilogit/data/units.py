@@ -29,10 +29,10 @@ class Units:
 
     def settled(self) -> "Units":
         """Sorted, so that row order changes no bootstrap draw, and without strata that hold no one of interest."""
-        strata = self.strata[self.strata["members"] > 0].sort_index()
+        strata = self.strata[self.strata["members"] > 0].sort_index(key=_sortable)
         if self.psus is None:
             return Units(strata, None)
-        return Units(strata, self.psus[self.psus.get_level_values(0).isin(strata.index)].sort_values())
+        return Units(strata, self.psus[self.psus.get_level_values(0).isin(strata.index)].sort_values(key=_sortable))
 
     def locate(self, local: "Membership") -> dict[str, Array]:
         """Each row's position among the strata and among the PSUs."""
@@ -40,6 +40,10 @@ class Units:
         if self.psus is not None:
             tags["unit"] = np.append(self.psus.get_indexer(local.psus), -1)[local.psu_of_row]
         return tags
+
+
+def _sortable(names: pd.Index) -> pd.Index:
+    return names.astype(str) if pd.api.types.is_object_dtype(names) else names
 
 
 @dataclass(frozen=True)

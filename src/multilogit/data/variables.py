@@ -15,6 +15,8 @@ from multilogit.data import columns
 from multilogit.data.columns import text
 from multilogit.errors import DataError, OptionError, listing, unknown
 
+_MOST_DAYS = 1e6  # a larger number is a date written as 20200103, not a count of days
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -53,11 +55,12 @@ class Variable:
         labels = list(self.codes) if self.kind == "category" or isinstance(value, str) else []
         if (position := self.match(value, labels)) is not None:
             return float(self.codes[labels[position]])
-        if (number := _as_number(value)) is not None and np.isfinite(number):
-            return number
-        if self.kind == "date" and number is None:
+        number = _as_number(value)
+        if self.kind == "date" and (number is None or abs(number) > _MOST_DAYS):
             with suppress(ValueError, TypeError):
-                return float(columns.numbers(pd.Series([pd.Timestamp(value)]))[0])
+                return float(columns.numbers(pd.Series([pd.Timestamp(value if number is None else text(value))]))[0])
+        elif number is not None and np.isfinite(number):
+            return number
         known = f" or one of its labels ({listing(labels)})" if labels else ""
         raise OptionError(f"'{self.name}' cannot be set to {value!r}. Give a finite number{known}.")
 
@@ -67,7 +70,9 @@ class Variable:
         if self.levels is None and kind not in ("text", "category"):
             if kind == "date" != self.kind:
                 raise DataError(f"'{self.name}' holds dates here, but held numbers in the fit. Convert it to those.")
-            return columns.numbers(column)
+            values = columns.numbers(column)
+            if not (self.kind == "date" != kind and (np.abs(values) > _MOST_DAYS).any()):
+                return values
         found = columns.categories(column)
         seen = set(found.present(found.index >= 0).tolist())
         convert, missing = (self.number, np.nan) if self.levels is None else (self.find, -1)

@@ -44,13 +44,14 @@ def complete_separation(model: Model, direction: Array, units: Array) -> Separat
     )
 
 
-def quasi_separation(model: Model, base: int | None, sample: Sample) -> list[str]:
+def quasi_separation(model: Model, base: int | None, sample: Sample, totals: Array) -> list[str]:
     if model.divergence is None:
         return []
     names, matrix = model.coefficients(base)
     runaway = [c for c, drifts in zip(names, model.divergence.drift(matrix, model.family)) if drifts.any()]
     inputs = {name for c in runaway if c.column is not None for name in model.design.columns[c.column].variables}
-    causes = [] if model.design.choice else _empty_cells(model, sample, sorted(inputs))
+    unchosen = [f"{text(level)} is never chosen" for level, total in zip(model.outcomes, totals) if not total]
+    causes = unchosen if model.design.choice else _empty_cells(model, sample, sorted(inputs))
     cause = (
         listing(causes, 6) or f"some outcomes are predicted perfectly by {listing(sorted(inputs)) or 'the alternative'}"
     )

@@ -1,5 +1,6 @@
 """From a formula and data to a fitted model."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,11 +14,11 @@ from multilogit.data.sample import Sample, draw
 from multilogit.data.sources import Source
 from multilogit.data.variables import Variable
 from multilogit.errors import DataError, LimitError
-from multilogit.estimation import diagnosis, outcomes, recording, resampling, workspace
+from multilogit.estimation import diagnosis, outcomes, pilot, recording, resampling, workspace
 from multilogit.estimation.fitted import Evidence, Fitted, Request, all_contrasts, names_of
-from multilogit.estimation.likelihood import Block, Likelihood
+from multilogit.estimation.likelihood import Block
 from multilogit.estimation.model import Model, family_for
-from multilogit.estimation.optimum import Optimum, Problem, pilot
+from multilogit.estimation.optimum import Optimum, Problem
 from multilogit.estimation.separation import CompleteSeparationError
 from multilogit.estimation.solver import Space
 from multilogit.estimation.variance import Strata, Terms, root_of
@@ -58,6 +59,10 @@ def _design(request: Request, sample: Sample, base: int | None) -> Design:
     variables: dict[str, Variable] = sample.selector.variables
     rows = sample.parts.map(sample.selector.long) if request.group else sample.rows
     learned = learn(request.formula, variables, rows, bool(request.sampling.freq))
+    if taken := [
+        name for name in variables if re.fullmatch(r"cut\d+" if request.kind == "ologit" else "Intercept", name)
+    ]:
+        raise DataError(f"'{taken[0]}' is the name of a constant in this model. Rename the column, or leave it out.")
     return Design(request.formula, variables, learned, bool(request.group), request.alternative, base or 0)
 
 
@@ -96,10 +101,10 @@ def _space(
 
 def _maximise(problem: Problem, model: Model, start: Array, work: workspace.Workspace | None, totals: Array) -> Optimum:
     """Small problems come without a workspace, and go straight to Newton's method."""
-    guess = None if work is None else model.family.rough_information(totals, work.gram)
     if work is not None and work.subsample is not None:
-        ridge = problem.space.weight / 10
-        start, guess = pilot(Likelihood(model.family, work.subsample), start, problem.space, guess, ridge)
+        start, guess = pilot.warm_up(problem, work.subsample, start, totals, work.gram)
+    else:
+        guess = None if work is None else model.family.rough_information(totals, work.gram)
     try:
         return problem.solve(start, guess)
     except CompleteSeparationError as error:

@@ -29,6 +29,12 @@ class Block:
     def likelihood(self, family: Family, theta: Array) -> tuple[Array, Array, Any]:
         return family.likelihood(self.predictors(family, theta), self.rows.tags["y"])
 
+    def gram(self) -> Array:
+        w = self.rows.w
+        flat = (self.x if (w == 1).all() else self.x * np.sqrt(w)).reshape(len(self.x), -1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.dot(flat, flat.T)
+
     def take(self, which: Array) -> "Block":
         offset = None if self.offset is None else self.offset.take(which, axis=-1)
         return Block(self.x.take(which, axis=-1), self.rows.take(which), offset)

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from multilogit.arrays import Array
-from multilogit.errors import ConvergenceError
-from multilogit.estimation.likelihood import Likelihood, Point
+from multilogit.errors import ConvergenceError, OptionError
+from multilogit.estimation.likelihood import Likelihood
 from multilogit.estimation.separation import Divergence, find
 from multilogit.estimation.solver import Space, climb
+from multilogit.families.ordered import Ordered
 
 _ROUNDS, _FIRTH_ROUNDS = 20, 4  # a penalised climb is never cut short to look for separation
 
@@ -39,7 +38,7 @@ class Problem:
         """
         firth = self.likelihood.firth
         likelihood, space, divergence, wary = self.likelihood, self.space, None, not firth
-        log: list[float] = []
+        theta, log = self._admissible(theta), list[float]()
         loose = {"finish": False, "tolerance": 1e-6} if value_only else {}
         for _ in range(_FIRTH_ROUNDS if firth else _ROUNDS):
             root = None if guess is None else space.inverse_root(guess)
@@ -62,23 +61,25 @@ class Problem:
             "values or weights, or simplify the model."
         )
 
+    def _admissible(self, theta: Array) -> Array:
+        """Constraints can put a start's cuts out of order. Move it as little as will set them apart."""
+        family, free = self.likelihood.family, self.space.span
+        if (
+            free is None
+            or not isinstance(family, Ordered)
+            or (gaps := np.diff(theta[family.width - 1 :])).min(initial=1) > 1e-6
+        ):
+            return theta
+        from scipy.optimize import linprog
+
+        moves, rank = np.diff(free[family.width - 1 :], axis=0), self.space.rank
+        rows = np.hstack([-moves, moves, np.ones((len(gaps), 1))])
+        found = linprog([1] * 2 * rank + [-1e4], rows, gaps, bounds=[(0, None)] * 2 * rank + [(1e-6, 0.5)]).x
+        if found is None:
+            raise OptionError("The cuts must rise, and these restrictions leave them no way to. Remove one.")
+        return theta + free @ (found[:rank] - found[rank:-1])
+
 
 def in_limit(likelihood: Likelihood, divergence: Divergence) -> Likelihood:
     family = likelihood.family
     return replace(likelihood, blocks=likelihood.blocks.map(lambda block: divergence.apply(family, block)[0]).keep())
-
-
-def pilot(
-    sample: Likelihood, theta: Array, space: Space, guess: Array | None, ridge: float
-) -> tuple[Array, Array | None]:
-    """A start and a stand-in for the information, from a weighted subsample. A light ridge keeps them finite."""
-    prior = ridge * space.units**2
-
-    def shrunk(at: Array, exact: bool) -> Point:
-        point, pull = sample(at, exact), prior * (at - theta)
-        information = None if point.information is None else point.information + np.diag(prior)
-        return Point(at, point.value - pull @ (at - theta) / 2, point.gradient - pull, information)
-
-    root = None if guess is None else space.inverse_root(guess + np.diag(prior))
-    start = climb(shrunk, theta, space, root, wary=False, finish=False, tolerance=3e-3).theta
-    return start, shrunk(start, True).information

@@ -22,7 +22,7 @@ def record_of(
     null = _null(request, sample, model, totals, problem)
     if np.isfinite(null) and not request.constraints and not request.firth and abs(log[0] - null) > 1e-9 * -null:
         log = [null, *log]  # a large fit's first step is the one that its subsample gives
-    notes = [*diagnosis.omitted(model), *diagnosis.quasi_separation(model, base, sample)]
+    notes = [*diagnosis.omitted(model), *diagnosis.quasi_separation(model, base, sample, totals)]
     if tally.lost and not request.group:
         notes.insert(0, f"Every row with {model.outcome.name} = {listing(tally.lost)} was dropped from the fit.")
     return Record(

@@ -55,7 +55,8 @@ class Strata:
                     "of PSUs, or the sampling rate."
                 )
         if sizes.sum() < 2:
-            raise DataError(f"'{design.psu}' has only one cluster (PSU), and a variance needs at least two.")
+            fault = f"'{design.psu}' has only one cluster (PSU)" if design.psu else "The counts add up to under two"
+            raise DataError(f"{fault}, and a variance needs at least two. Check that column.")
         lonely = (sizes == 1) & (rates < 1)
         if lonely.any() and (design.single_unit is None or (lonely.all() and design.single_unit != "centered")):
             raise DataError(

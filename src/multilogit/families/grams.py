@@ -23,7 +23,7 @@ def weighted_grams(weights: Array, x: Array) -> Array:
 def _dense(weights: Array, x: Array) -> Array:
     """With few weights, scale x by each. With many, multiply the columns in pairs once, and weight those."""
     width, size = x.shape
-    few = width > 4 * len(weights)
+    few = width > 5 * len(weights)
     layers = len(weights) if few else width // 2 + 1
     step = max(_CACHE // max(layers * width, 1), 256)
     scratch = np.empty(layers * width * min(step, size))

@@ -125,6 +125,7 @@ def _between(a: Array, b: Array) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
         gap = b - a
         gap[np.isnan(gap)] = -np.inf
+        gap[gap == 0] = -1e-100  # bounds so large that they round to one number
         share = -np.expm1(gap)
         return share, (1 - share) / share
 

@@ -113,6 +113,14 @@ class Design:
                     dx[k] += reduce(mul, pieces[:i] + pieces[i + 1 :], slopes[coding][position])
         return dx
 
+    def carries_rounding(self, column: Column, rough: frozenset[str]) -> bool:
+        """Whether a column is a coarsely stored variable as it stands. A curve in one is exact in its stored values."""
+        numeric = [self.codings[c] for c, _ in column.parts if not self.codings[c].factor]
+        if len(numeric) != 1 or not rough.issuperset(numeric[0].inputs):
+            return False
+        nodes = [node for c in self.codings if set(c.inputs) & set(numeric[0].inputs) for node in walk(c.atom.node)]
+        return all(isinstance(node, Name) or getattr(node, "function", "") in ("center", "scale") for node in nodes)
+
     def steps_in(self, name: str) -> bool:
         """Whether some column jumps as a numeric variable changes."""
         calls = [node for atom in self.formula.atoms for node in walk(atom.node) if isinstance(node, Call)]
@@ -181,7 +189,8 @@ class Design:
             )
         except OptionError as error:
             raise FormulaError(str(error)) from None
-        return Coding(atom, labels, inputs, factor, reference)
+        # A lone level keeps its column, so that it is reported as constant and does not just vanish.
+        return Coding(atom, labels, inputs, factor, reference if len(labels) > 1 else None)
 
     def _expand(self, terms: Sequence[Term], intercept: bool) -> Iterator[Column]:
         """Every cell of each term, less those that earlier terms already span.

@@ -11,7 +11,6 @@ from multilogit import progress
 from multilogit.arrays import Array
 from multilogit.errors import NotApplicableError, OptionError, choose, listing, unknown
 from multilogit.estimation.fitted import Fitted, names_of
-from multilogit.estimation.model import Model
 from multilogit.estimation.solver import Space
 from multilogit.formula.design import Column
 from multilogit.postestimation.settings import as_list
@@ -68,18 +67,10 @@ def _likelihood_ratio(fitted: Fitted) -> Callable[[Array, Array], Outcome]:
         space, start = problem.space.restrict(model.theta, rows @ matrix, values, metric)
         if space.rank == problem.space.rank:
             raise NotApplicableError(NOTHING_TO_TEST)
-        if not _cuts_rise(model, start):
-            space, start = problem.space.restrict(model.theta, rows @ matrix, values)
-        if not _cuts_rise(model, start):
-            raise NotApplicableError("An LR test cannot move the cuts that far: they must rise. Use a Wald test.")
         restricted = replace(problem, space=space).solve(start, guess, value_only=True)
         return chi_squared(max(2 * (record.loglik - restricted.value), 0), problem.space.rank - space.rank)
 
     return refit
-
-
-def _cuts_rise(model: Model, theta: Array) -> bool:
-    return model.kind != "ologit" or bool((np.diff(theta[model.family.columns == 0]) > 1e-9).all())
 
 
 def whitener(root: Array, space: Space) -> Array:

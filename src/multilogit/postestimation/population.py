@@ -14,6 +14,7 @@ from multilogit.arrays import Array
 from multilogit.data import columns
 from multilogit.data.blocks import Blocks
 from multilogit.data.choices import as_cases
+from multilogit.data.labels import codes_of, decode
 from multilogit.data.rows import Rows
 from multilogit.data.sample import renumber, settle
 from multilogit.data.sampling import Survey
@@ -45,7 +46,7 @@ class Reader:
         return list(dict.fromkeys([*self.needed, *filter(None, (self.group, self.weights))]))
 
     def __call__(self, frame: pd.DataFrame) -> Rows:
-        data = {name: frame[name] for name in self.columns}
+        data = {name: self._column(frame, name) for name in self.columns}
         complete = np.ones(len(frame), bool)
         for name, column in data.items():
             levels = self.design.variables[name].levels if name in self.needed and self.lenient else None
@@ -67,6 +68,14 @@ class Reader:
             return rows.tagged(available=np.ones((1, 0), bool))
         alternative = self.design.variables.get(self.design.alternative or "")
         return as_cases(rows, columns.categories(frame[self.group]), alternative, self.design.formula.traits)
+
+    def _column(self, frame: pd.DataFrame, name: str) -> pd.Series:
+        """Labels stand for their codes where the fit saw bare codes."""
+        column, variable = frame[name], self.design.variables.get(name)
+        if variable and variable.kind == "number" and not variable.codes and columns.kind_of(column) == "category":
+            codes = codes_of(frame, name)
+            return decode(column, codes) if codes else column
+        return column
 
     def _check(self, values: dict[str, Array], w: Array, index: pd.Index, position: Array) -> None:
         faults = [(name, "an infinite value", np.isinf(a)) for name, a in values.items() if a.dtype.kind == "f"]

@@ -106,8 +106,7 @@ class Estimates(Printable):
     def tidy(self, exponentiate: bool = False) -> pd.DataFrame:
         """A row for each estimate: its labels, then the estimate, its error, test and confidence limits."""
         shown = self.exponentiated() if exponentiate else self
-        labels = {name: layouts.label_column(values) for name, values in self.labels.items()}
-        return pd.DataFrame(labels | shown._statistics() | self.extras)
+        return layouts.tidy(self.labels, shown._statistics() | self.extras)
 
     def exponentiated(self) -> "Estimates":
         """As risk or odds ratios: the limits are exponentiated, the error is multiplied, and z and p stay."""

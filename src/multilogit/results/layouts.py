@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
 from multilogit.arrays import Array
 from multilogit.data.columns import text
@@ -41,6 +42,23 @@ def label_column(values: list[Any]) -> Any:
 @cache
 def _text_type() -> Any:
     return pd.api.types.pandas_dtype("str")
+
+
+def tidy(labels: Mapping[str, list[Any]], figures: Mapping[str, Array]) -> pd.DataFrame:
+    """Built from blocks, since the usual constructor takes a tenth as long as a small fit."""
+    columns = [label_column(values) for values in labels.values()]
+    blocks = [
+        (c if isinstance(c.dtype, pd.StringDtype) else np.asarray(c)[None], np.array([i]))
+        for i, c in enumerate(columns)
+    ]
+    numbers = np.array(list(figures.values()), float)
+    blocks.append((numbers, np.arange(len(figures)) + len(labels)))
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(numbers.shape[1]), _names((*labels, *figures)).view())
+
+
+@lru_cache(maxsize=64)
+def _names(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
 
 
 def index_of(labels: Mapping[str, list[Any]]) -> pd.Index:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from multilogit import __version__
 from multilogit.arrays import Array
@@ -78,7 +79,7 @@ def _learners(formula: Formula) -> list[Node]:
 
 
 def _plain(value: Any) -> Any:
-    """JSON's own types. NaN is null, and a level of any other type is its text."""
+    """JSON's own types. NaN is null, and a label of any other type is its text."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if np.isfinite(value).all() else None
     if isinstance(value, dict):
@@ -91,7 +92,26 @@ def _plain(value: Any) -> Any:
 
 
 def _variable(variable: Variable) -> dict[str, Any]:
-    return asdict(variable) | {"codes": list(variable.codes.items())}
+    levels = None if variable.levels is None else list(map(_level, variable.levels))
+    return asdict(variable) | {"levels": levels, "codes": list(variable.codes.items())}
+
+
+def _level(level: Any) -> Any:
+    if isinstance(level, pd.Interval):
+        return {"left": _level(level.left), "right": _level(level.right), "closed": level.closed}
+    if isinstance(level, pd.Timestamp):
+        return {"date": level.isoformat()}
+    if isinstance(level, float) and np.isinf(level):  # the open end of an interval
+        return {"number": str(level)}
+    return level if isinstance(level, str | int | float | np.number) else text(level)
+
+
+def _read_level(saved: Any) -> Any:
+    if not isinstance(saved, dict):
+        return saved
+    if "closed" in saved:
+        return pd.Interval(_read_level(saved["left"]), _read_level(saved["right"]), saved["closed"])
+    return pd.Timestamp(saved["date"]) if "date" in saved else float(saved["number"])
 
 
 def _encode(fitted: Fitted) -> Any:
@@ -127,7 +147,7 @@ def _array(values: Any) -> Array | None:
 
 
 def _read_variable(saved: dict[str, Any]) -> Variable:
-    levels = None if saved["levels"] is None else tuple(saved["levels"])
+    levels = None if saved["levels"] is None else tuple(map(_read_level, saved["levels"]))
     return replace(Variable(**saved), levels=levels, codes=dict(saved["codes"]))
 
 

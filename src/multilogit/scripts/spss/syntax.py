@@ -9,8 +9,8 @@ from typing import Any
 from lark import Lark, UnexpectedInput
 
 from multilogit.errors import ScriptError
+from multilogit.scripts.messages import unsupported
 from multilogit.scripts.spss.statements import Statement
-from multilogit.scripts.stata.syntax import unsupported
 
 # SPSS reads commas as blanks, and the equals sign after a keyword is optional.
 _GRAMMAR = r"""
@@ -59,7 +59,7 @@ class Word:
         typed = self.text.upper()
         longer = [name for name in keywords if len(typed) >= 3 and f"{name}S".startswith(typed)]
         if self.kind != "NAME" or (typed not in keywords and len(longer) != 1):
-            raise Fault(self.line, unsupported(kind, self.text, map(str.lower, keywords), where))
+            raise Fault(self.line, unsupported(kind, self.text, keywords, where))
         return typed if typed in keywords else longer[0]
 
 

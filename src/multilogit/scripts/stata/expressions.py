@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from multilogit.errors import ScriptError
+from multilogit.scripts.messages import unsupported
 from multilogit.scripts.stata.dataset import Groups, blank
 from multilogit.scripts.stata.functions import FUNCTIONS
 from multilogit.scripts.stata.grammar import Node, parse
 from multilogit.scripts.stata.limits import within
 from multilogit.scripts.stata.session import Session
-from multilogit.scripts.stata.syntax import unquoted, unsupported
+from multilogit.scripts.stata.syntax import unquoted
 from multilogit.scripts.stata.values import (
     MISSING,
     Array,

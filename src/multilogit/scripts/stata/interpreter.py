@@ -4,11 +4,12 @@ from dataclasses import replace
 from itertools import pairwise
 
 from multilogit.errors import ScriptError
+from multilogit.scripts.messages import unsupported
 from multilogit.scripts.stata.limits import within
 from multilogit.scripts.stata.macros import expand
 from multilogit.scripts.stata.session import Session
 from multilogit.scripts.stata.statements import Statement
-from multilogit.scripts.stata.syntax import clauses, parse_options, partition, unquoted, unsupported
+from multilogit.scripts.stata.syntax import clauses, parse_options, partition, unquoted
 from multilogit.scripts.stata.table import Call, Command, Weight, look_up
 
 

@@ -1,12 +1,11 @@
 """The parts of Stata's command syntax: words, clauses, options and number lists."""
 
-import difflib
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from multilogit.errors import ScriptError, listing
+from multilogit.errors import ScriptError
+from multilogit.scripts.messages import unsupported
 from multilogit.scripts.stata.limits import within
 from multilogit.scripts.stata.values import MISSING, NUMBER, StataError, read_number
 
@@ -26,19 +25,6 @@ def abbreviates(word: str, spelling: str) -> bool:
     """Whether `word` spells a name such as `SUmmarize`, which may be cut down to its last capital."""
     capitals = re.match(r".*[A-Z]", spelling)
     return full_name(spelling).startswith(word) and len(word) >= len(capitals[0] if capitals else spelling)
-
-
-def unsupported(kind: str, word: str, supported: Iterable[str], where: str = "") -> ScriptError:
-    """The error for something that we do not run, with the nearest thing that we do."""
-    names = sorted(set(supported))
-    message = f"The {kind} '{word[:60]}' is not supported{' ' + where if where else ''}."
-    if not names:
-        return ScriptError(f"{message} It takes none.")
-    folded = word[:60].lower()
-    longer = [name for name in names if name.startswith(folded)]
-    nearest = difflib.get_close_matches(folded, longer or names, n=1, cutoff=0)[0]
-    choices = f" Choose from: {listing(names, 30)}." if 1 < len(names) <= 30 else ""
-    return ScriptError(f"{message} The nearest supported one is '{nearest}'.{choices}")
 
 
 def keyword(word: str, spellings: str, kind: str, where: str = "") -> str:

@@ -8,11 +8,12 @@ from typing import Literal
 import numpy as np
 
 from multilogit.errors import ScriptError
+from multilogit.scripts.messages import unsupported
 from multilogit.scripts.stata.dataset import Groups
 from multilogit.scripts.stata.expressions import Scope
 from multilogit.scripts.stata.session import Session
 from multilogit.scripts.stata.statements import Statement
-from multilogit.scripts.stata.syntax import Options, abbreviates, confidence, expect, full_name, unsupported
+from multilogit.scripts.stata.syntax import Options, abbreviates, confidence, expect, full_name
 from multilogit.scripts.stata.values import MISSING, Array, StataError, brief, numeric
 from multilogit.scripts.stata.varlists import varlist
 

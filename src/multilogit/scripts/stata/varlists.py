@@ -7,9 +7,10 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from multilogit.errors import ScriptError, listing, unknown
+from multilogit.scripts.messages import unsupported
 from multilogit.scripts.stata.grammar import Node, parse
 from multilogit.scripts.stata.limits import within
-from multilogit.scripts.stata.syntax import numlist, unsupported
+from multilogit.scripts.stata.syntax import numlist
 from multilogit.scripts.stata.values import StataError
 
 _OPERATOR = re.compile(

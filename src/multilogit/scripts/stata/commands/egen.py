@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from multilogit.errors import ScriptError
+from multilogit.scripts.messages import unsupported
 from multilogit.scripts.stata.commands.variables import assignment, report_missing
 from multilogit.scripts.stata.dataset import ranks
 from multilogit.scripts.stata.session import Session
-from multilogit.scripts.stata.syntax import expect, keyword, unsupported
+from multilogit.scripts.stata.syntax import expect, keyword
 from multilogit.scripts.stata.table import Call, command
 from multilogit.scripts.stata.values import Array, StataError, from_nan, is_missing, numeric, to_nan
 from multilogit.scripts.stata.varlists import varlist
