@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 
 import multilogit as ml
 from multilogit.data.labels import codes_of, value_labels, variable_labels
-from multilogit.data.readers import batches, column_names, from_arrow
+from multilogit.data.readers import batches, column_names, from_arrow, stata
 
 RAW = pd.DataFrame(
     {
@@ -104,6 +104,13 @@ def test_stata_missing_codes_and_dates(tmp_path):
     assert data["day"].tolist() == [10] * 3
 
 
+def test_a_stata_file_in_blocks_is_the_same(tmp_path, monkeypatch):
+    whole = ml.read(path := write(tmp_path, ".dta"))
+    monkeypatch.setattr(stata, "_BLOCK_BYTES", path.stat().st_size // 2)
+    assert_frame_equal(ml.read(path), whole)
+    assert_frame_equal(pd.concat(batches(path, rows=3)), whole)
+
+
 def test_spss_user_missing_string_labels_and_dates(tmp_path):
     path = tmp_path / "a.sav"
     raw = pd.DataFrame({"y": [1, 2, 9], "sex": list("mfx"), "day": [date(2020, 1, 2)] * 3, "at": [time(0, 1)] * 3})
@@ -161,9 +168,9 @@ def test_from_arrow_takes_polars_columns():
 
 
 def test_the_same_data_from_stata_and_spss(shared):
-    stata, spss = (ml.read(shared / "handouts" / f"shuttle2.{suffix}") for suffix in ("dta", "sav"))
-    assert_frame_equal(stata, spss, check_dtype=False)
-    assert stata["date"][0] == 7772
+    dta, sav = (ml.read(shared / "handouts" / f"shuttle2.{suffix}") for suffix in ("dta", "sav"))
+    assert_frame_equal(dta, sav, check_dtype=False)
+    assert dta["date"][0] == 7772
 
 
 def test_files_that_cannot_be_read_are_explained(tmp_path):

@@ -12,6 +12,7 @@ from multilogit.data.readers.stored import Labelled
 
 _FIRST_MISSING = 2_147_483_621  # How a label set stores ".", with .a to .z after it.
 _TAGGED, _END = b"<stata_dta>", b"</stata_dta>"
+_BLOCK_BYTES = 2**26
 
 
 def contents(path: Path, options: Options) -> Contents:
@@ -40,8 +41,11 @@ def _check_end(path: Path) -> None:
 
 def _raw(path: Path, length: int, columns: list[str], rows: int | None) -> Iterator[pd.DataFrame]:
     with StataReader(path, convert_dates=False, convert_categoricals=False, columns=columns) as reader:
-        if rows is None or not length:
+        if not length:
             yield reader.read()
-        else:
-            for _ in range(0, length, rows):
-                yield reader.read(rows)
+        # pandas loads every column before it chooses, so a wide file is taken in blocks.
+        most, step = max(_BLOCK_BYTES * length // path.stat().st_size, 1), rows or length or 1
+        for start in range(0, length, step):
+            count = min(step, length - start)
+            blocks = [reader.read(min(most, count - done)) for done in range(0, count, most)]
+            yield pd.concat(blocks) if len(blocks) > 1 else blocks[0]

@@ -17,7 +17,7 @@ from multilogit.errors import DataError, listing
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _BLOCK = 2**16
-_CHUNK = 2**23
+_CHUNK = 2**22
 _SEARCHED_BLOCKS = 1024  # The encoding is judged from the first 64 MB.
 _NOT_TEXT = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\x1f\x8b|PAR1\x15|ARROW1\0|<stata_dta>|\$FL[23]@|%PDF-")
 _LAST_LINE = "\ue001"
@@ -115,6 +115,7 @@ def _last_row_end(text: bytes) -> int:
 
 def delimiter_of(sample: str, path: Path) -> str:
     """The separator of the fields in these lines."""
+    sample = sample[: sample.find("\n", _BLOCK) + 1 or None]  # A few long lines are enough.
     present = [mark for mark in ",;\t|" if mark in sample]
     if ".csv" not in path.name.lower() and not set(present) - {","} and " " in sample:
         present.append(" ")
