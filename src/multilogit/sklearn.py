@@ -120,8 +120,8 @@ class MultinomialLogit(ClassifierMixin, BaseEstimator):
             X = X.to_pandas()
         X = validate_data(self, X, reset=reset, skip_check_array=isinstance(X, pd.DataFrame))
         given = list(getattr(self, "feature_names_in_", ()))
-        # A formula can quote any name but an empty one and one that holds its quotation mark.
-        usable = {i: name for i, name in enumerate(given) if name and "`" not in name}
+        # A formula can quote any name but an empty one, the constant's, and one that holds its quotation mark.
+        usable = {i: name for i, name in enumerate(given) if name not in ("", "Intercept") and "`" not in name}
         names = [usable.get(i) or _unused(f"x{i}", given) for i in range(self.n_features_in_)]
         return pd.DataFrame(X).set_axis(names, axis=1)
 

@@ -161,7 +161,7 @@ def test_files_that_disagree_are_named(spoil, data, tmp_path):
 def test_partitions_of_different_types_are_refused(data, client):
     parts = [data.assign(b=data["z"] > 3), data.assign(b=(data["z"] > 3) * 1.0)]
     with pytest.raises(ml.DataError, match="'b' is of type boolean and number"):
-        ml.mlogit("y ~ b", dd.from_map(parts.__getitem__, [0, 1], enforce_metadata=False))
+        ml.mlogit("y ~ b", dd.from_map(lambda i: parts[i], [0, 1], enforce_metadata=False))
     with pytest.raises(ml.DataError, match="'w' has a negative"):
         ml.mlogit("y ~ z", dd.from_pandas(data.assign(w=-1), 3), weights="w")
 

@@ -219,3 +219,14 @@ def test_sas_transport_short_numbers_and_special_missing_values(tmp_path):
 def test_sas_transport_keeps_the_blank_rows_that_it_counts(tmp_path):
     pyreadstat.write_xport(pd.DataFrame({"town": ["a", "", ""]}), path := tmp_path / "a.xpt", file_format_version=8)
     assert len(ml.read(path)) == 3
+
+
+def test_a_categorical_of_numbers_stays_a_factor_in_parquet(tmp_path):
+    frame = pd.DataFrame({"k": pd.Categorical([3, 1, 2, 1])})
+    frame.to_parquet(tmp_path / "k.parquet")
+    pd.testing.assert_frame_equal(ml.read(tmp_path / "k.parquet"), frame)
+
+
+def test_a_null_in_a_dictionary_is_missing():
+    column = pa.array(["b", None, "a"]).dictionary_encode(null_encoding="encode")
+    assert from_arrow(pa.table({"g": column}))["g"].isna().tolist() == [False, True, False]

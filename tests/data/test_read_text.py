@@ -68,9 +68,16 @@ def test_files_as_people_save_them(read, text):
     assert_frame_equal(read(text, columns=["x"]), EXPECTED[["x"]])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_encodings(read, encoding):
     assert_frame_equal(read(CLEAN, "A.CSV", encoding), EXPECTED)
+
+
+def test_utf_16_without_a_byte_order_mark_needs_its_name(tmp_path):
+    (tmp_path / "a.csv").write_text("x,g\n1,a\n2,b\n", "utf-16-le")
+    with pytest.raises(ml.DataError, match="byte-order mark.*encoding="):
+        ml.read(tmp_path / "a.csv")
+    assert ml.read(tmp_path / "a.csv", encoding="utf-16-le")["x"].tolist() == [1, 2]
 
 
 def test_an_accent_far_down_and_a_named_encoding(read):

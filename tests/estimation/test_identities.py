@@ -179,6 +179,25 @@ def test_a_curve_in_a_four_byte_float_is_not_collinear():
     assert ml.mlogit("y ~ year + year^2 + year^3", data).llf == pytest.approx(ml.mlogit("y ~ poly(year, 3)", data).llf)
 
 
+def test_a_column_of_mere_rounding_is_omitted():
+    data = choice_data()
+    with pytest.warns(ml.MultilogitWarning, match="noise is constant"):
+        ml.mlogit("y ~ x + noise", data.assign(noise=1 + data["price"] - data["price"]))
+    with pytest.warns(ml.MultilogitWarning, match="noise never varies"):
+        ml.clogit("chosen ~ price + noise", data.assign(noise=data["z"] + data["time"] - data["time"]), group="id")
+
+
+def test_a_constraint_on_collinear_columns_is_refused():
+    with pytest.raises(ml.OptionError, match="twice is collinear with x"):
+        ml.mlogit("y ~ x + twice", survey().assign(twice=lambda d: 2 * d["x"]), constraints="x = 0")
+
+
+def test_rows_outside_the_sample_need_not_be_encodable():
+    data = survey()
+    data.loc[0, ["y", "z"]] = np.nan, 0
+    assert ml.mlogit("y ~ log(z)", data).predict().isna().any(axis=1).tolist() == [True] + [False] * 399
+
+
 def test_a_factor_with_one_level_is_named():
     with pytest.warns(ml.MultilogitWarning, match=r"g\[a\] is constant"):
         assert ml.mlogit("y ~ x + g", survey().query("g == 'a'")).omitted == ["g[a]"]

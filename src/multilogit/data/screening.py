@@ -127,8 +127,8 @@ def _screen_design(plan: Plan, part: Part) -> Array | None:
             values = part.numbers[name]
             bad = (values < 0) | np.isinf(values)
             part.refuse(name, values, bad, "a negative or infinite weight", "Correct those rows, or drop them.")
-    for name in {design.weights, design.fpc, design.subpop}.intersection(labels):  # a column may serve twice
-        part.load(str(name), False)
+    for name in set(labels).intersection([design.weights, design.fpc, design.subpop]):  # a column may serve twice
+        part.load(name, False)
     if design.weights:
         part.w = part.numbers[design.weights]
     if sampling.method != "classical":

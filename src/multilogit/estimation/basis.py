@@ -67,15 +67,25 @@ def typical_sizes(x: Array, fallback: Array) -> Array:
     return 2.0 ** np.log2(np.where(typical > 0, typical, np.where(fallback > 0, fallback, 1.0))).round()
 
 
-def well_conditioned(gram: Array) -> bool:
+def rounding(magnitudes: Array, rough: Array) -> Array:
+    """The error that storage leaves in raw columns of these sizes. `rough` marks four-byte floats."""
+    return np.where(rough, _SINGLE, _DOUBLE) * magnitudes
+
+
+def well_conditioned(gram: Array, noise: Array) -> bool:
+    """Whether no combination of the columns is small beside them, or beside their `noise`. `gram` holds means."""
     sizes = np.sqrt(gram.diagonal())
-    return bool(sizes.all() and np.linalg.eigvalsh(gram / sizes / sizes[:, None])[0] > _WELL_CONDITIONED)
+    if not sizes.all():
+        return False
+    return bool(
+        np.linalg.eigvalsh(gram / sizes / sizes[:, None])[0] > max(_WELL_CONDITIONED, (noise / sizes).sum() ** 2)
+    )
 
 
-def orthogonalise(blocks: Blocks[Array], shift: Array, sizes: Array, rough: Array) -> Basis:
+def orthogonalise(blocks: Blocks[Array], shift: Array, sizes: Array, noise: Array) -> Basis:
     """Scan the shifted columns from left to right, keeping each that the earlier ones do not span.
 
-    A column is spanned if what is left of it could be rounding in the raw data, whose precision `rough` gives. Scale
+    A column is spanned if what is left of it could be rounding in the raw data, which `noise` gives. Scale
     alone therefore never removes one.
     """
 
@@ -88,7 +98,6 @@ def orthogonalise(blocks: Blocks[Array], shift: Array, sizes: Array, rough: Arra
     r, count = blocks.sweep(factor, lambda a, b: (np.linalg.qr(np.vstack([a[0], b[0]]), mode="r"), a[1] + b[1]))
     r, width = r / np.sqrt(count), len(shift)
     norms = np.linalg.norm(r, axis=0)
-    noise = np.where(rough, _SINGLE, _DOUBLE) * (norms + np.abs(shift))
     axes, rotation = np.zeros((2, width, max(len(r), width)))
     axes, rotation = axes[:, : len(r)], rotation[:, :width]
     kept, omitted, relations, slack = 0, [], [], []

@@ -6,7 +6,7 @@ from multilogit.arrays import Array
 from multilogit.data.columns import text
 from multilogit.data.rows import Rows
 from multilogit.data.sample import Sample
-from multilogit.errors import SeparationError, listing
+from multilogit.errors import OptionError, SeparationError, listing
 from multilogit.estimation.model import Model
 
 
@@ -16,12 +16,29 @@ def omitted(model: Model) -> list[str]:
     return [f"Omitted from the model: {'; '.join(notes[:20])}{' and more' * (len(notes) > 20)}."] if notes else []
 
 
-def _why_omitted(model: Model, i: int, k: int) -> str:
-    columns, basis = model.design.columns, model.basis
-    assert basis.relations is not None and basis.rotation is not None
+def _involved(model: Model, i: int) -> list[int]:
+    """The kept columns that make up the i-th omitted one."""
+    basis = model.basis
+    assert basis.relations is not None and basis.rotation is not None and basis.slack is not None
     reach = np.abs(basis.rotation).max(axis=0)  # the inverse of each kept column's scale
     shares = np.divide(np.abs(basis.relations[i]), reach, out=np.zeros(len(reach)), where=reach > 0)
-    involved = [columns[j] for j in np.flatnonzero(shares > 1e-6 * shares.max())]
+    return np.flatnonzero(shares > max(1e-6 * shares.max(), basis.slack[i] / 100)).tolist()
+
+
+def check_constraints(model: Model, constrained: set[int | None]) -> None:
+    """A constraint on collinear columns would mean something else once one of them is omitted."""
+    columns = model.design.columns
+    for i, k in enumerate(model.basis.omitted):
+        if constrained & {k, *(j for j in _involved(model, i) if columns[j].parts)}:
+            raise OptionError(
+                f"{columns[k].name} {_why_omitted(model, i, k)}, so the constraints are not estimable as written. "
+                "Leave one of these out of the formula."
+            )
+
+
+def _why_omitted(model: Model, i: int, k: int) -> str:
+    columns, basis = model.design.columns, model.basis
+    involved = [columns[j] for j in _involved(model, i)]
     if partners := dict.fromkeys(column.name for column in involved if column.parts or model.design.choice):
         return f"is collinear with {listing(partners, 6)}"
     if model.design.choice:

@@ -96,7 +96,9 @@ def _space(
     if not request.constraints:
         return space, model.theta
     rows, values, _ = names_of(model, base).read(request.constraints)
-    return space.restrict(model.theta, rows @ model.coefficients(base)[1], values)
+    names, matrix = model.coefficients(base)
+    diagnosis.check_constraints(model, {name.column for name, weights in zip(names, rows.T) if weights.any()})
+    return space.restrict(model.theta, rows @ matrix, values)
 
 
 def _maximise(problem: Problem, model: Model, start: Array, work: workspace.Workspace | None, totals: Array) -> Optimum:

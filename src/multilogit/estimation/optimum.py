@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from multilogit.arrays import Array
 from multilogit.errors import ConvergenceError, OptionError
 from multilogit.estimation.likelihood import Likelihood

@@ -122,7 +122,7 @@ class Totals:
         lefts, rights = zip(*(_factors(terms) for _, terms in pieces))
         lefts = tuple(left * rows.w for left, (rows, _) in zip(lefts, pieces))
         if count == 1:
-            return cls(1, sum(np.dot(left, right.T) for left, right in zip(lefts, rights)).reshape(1, -1))
+            return cls(1, np.sum([np.dot(a, b.T) for a, b in zip(lefts, rights)], axis=0).reshape(1, -1))
         index, groups = np.concatenate([rows.tags[tag] for rows, _ in pieces]), None
         if count > len(index):
             groups, index = np.unique(index, return_inverse=True)

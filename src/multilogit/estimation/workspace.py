@@ -46,9 +46,8 @@ def probe(rows: Rows) -> list[Rows]:
 
 def prepare(sample: Sample, design: Design, head: Rows, parameters: int) -> Workspace:
     """`head` is a `probe` of the sample."""
-    basis = Basis(np.zeros(len(design.columns)))
-    if design.intercept:
-        basis = Basis(conditioning.centre_of(design.encode(head.values, head.shape)))
+    raw = design.encode(head.values, head.shape)
+    basis = Basis(conditioning.centre_of(raw) if design.intercept else np.zeros(len(raw)))
     blocks = encoded(sample, design, basis, head.shape[:-1])
     stride = sample.tally.cases // _PROBES + 1
     rates = pilot.Rates.of(sample, len(basis.shift) * int(np.prod(head.shape[:-1])), parameters)
@@ -58,9 +57,13 @@ def prepare(sample: Sample, design: Design, head: Rows, parameters: int) -> Work
         raise DataError(f"The values of '{name}' are too large or too small to square. Rescale it.")
     probes = np.concatenate(probes, axis=-1)
     sizes = conditioning.typical_sizes(probes, np.sqrt(gram.diagonal() / sample.tally.weight))
-    if not conditioning.well_conditioned(gram):
-        rough = np.array([design.carries_rounding(column, sample.rough) for column in design.columns])
-        basis = conditioning.orthogonalise(blocks.map(lambda block: block.x), basis.shift, sizes, rough)
+    removed = np.abs(raw).mean(axis=(1, 2)) if design.choice else np.abs(basis.shift)  # by differences, or the shift
+    rough = np.array(
+        [bool(sample.rough) and design.carries_rounding(column, sample.rough) for column in design.columns]
+    )
+    noise = conditioning.rounding(sizes + removed, rough)
+    if not conditioning.well_conditioned(gram / sample.tally.weight, noise):
+        basis = conditioning.orthogonalise(blocks.map(lambda block: block.x), basis.shift, sizes, noise)
         if not basis.width:
             raise DataError("No predictor varies (within a group, in choice data), so there is nothing to fit.")
         del blocks  # so that two copies of the design are never held

@@ -113,6 +113,18 @@ class Design:
                     dx[k] += reduce(mul, pieces[:i] + pieces[i + 1 :], slopes[coding][position])
         return dx
 
+    def defined(self, values: Mapping[str, Any], size: int) -> Array:
+        """Which rows can be encoded: their values are finite, and their levels known."""
+        scope, good = Scope(self.variables, self.learned, values), np.ones(size, bool)
+        for coding in self.codings:
+            node = coding.atom.node
+            if coding.factor and node not in self.learned:
+                continue
+            with np.errstate(all="ignore"):
+                value = scope.evaluate(_argument(node))[0]
+            good &= np.isin(value, self.learned[node]) if coding.factor else np.isfinite(value)
+        return good
+
     def carries_rounding(self, column: Column, rough: frozenset[str]) -> bool:
         """Whether a column is a coarsely stored variable as it stands. A curve in one is exact in its stored values."""
         numeric = [self.codings[c] for c, _ in column.parts if not self.codings[c].factor]
@@ -147,12 +159,11 @@ class Design:
         assert isinstance(node, Call)
         if transforms.is_plain_factor(node):
             return values[coding.inputs[0]]
-        several = node.function in (*transforms.CURVES, "C")
         scope = Scope(self.variables, self.learned, values)
-        value, slope = checked(scope, node.arguments[0] if several else node, coding.atom.text, by)
+        value, slope = checked(scope, _argument(node), coding.atom.text, by)
         if node.function == "C":
             return self._level_positions(coding, value)
-        if not several:
+        if node.function not in transforms.CURVES:
             return [slope if by else value]
         columns = transforms.curve(node, self.learned[node], value, order=int(bool(by)))
         return [column * slope for column in columns] if by else columns
@@ -216,6 +227,11 @@ class Design:
             optional = [key for key, c in zip(keys, codings) if c.reference is not None or (c.factor and not c.chosen)]
             for size in range(len(optional) + 1):
                 spanned.update(frozenset(keys).difference(left) for left in combinations(optional, size))
+
+
+def _argument(node: Node) -> Node:
+    """The one number that an atom's columns are made from."""
+    return node.arguments[0] if isinstance(node, Call) and node.function in (*transforms.CURVES, "C") else node
 
 
 def _check_size(columns: int, what: str) -> None:

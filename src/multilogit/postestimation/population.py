@@ -33,7 +33,7 @@ class Reader:
     group: str | None
     needed: tuple[str, ...]  # the other variables will be set
     weights: str | None = None
-    lenient: bool = False  # skip rows with a level that the fit never saw
+    lenient: bool = False  # skip rows that the model cannot encode, such as those with a level that it never saw
 
     @classmethod
     def of(cls, fitted: Fitted, fixed: Collection[str] = (), **options: Any) -> "Reader":
@@ -60,8 +60,10 @@ class Reader:
             for name, variable in self.design.variables.items()
         }
         w = columns.numbers(data[self.weights]) if self.weights else np.ones(len(position))
-        self._check(values, w, frame.index, position)
         rows = Rows(values, w, {"position": position})
+        if self.lenient and not (defined := self.design.defined(values, len(rows))).all():
+            rows = rows.take(np.flatnonzero(defined))
+        self._check(rows.values, rows.w, frame.index, rows.position)
         if not self.group:
             return rows
         if not len(rows):

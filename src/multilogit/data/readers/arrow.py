@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,10 @@ def to_values(column: pa.Array | pa.ChunkedArray, dtype: Any = None) -> Any:
         column = column.cast(pa.string()).cast(pa.float64())
     elif pa.types.is_null(kind) or pa.types.is_float16(kind):
         column = column.cast(pa.float64() if pa.types.is_null(kind) else pa.float32())
+    elif pa.types.is_dictionary(kind) and any(
+        chunk.dictionary.null_count for chunk in getattr(column, "chunks", [column])
+    ):
+        return to_values(column.cast(kind.value_type).dictionary_encode(), dtype)  # a null is no category
     elif pa.types.is_dictionary(kind):
         levels = _signed(column).to_pandas(date_as_object=False).array
         return levels if dtype is None else levels.set_categories(dtype)
@@ -177,8 +182,17 @@ class _Frames:
             tables = rebatched(tables, rows)
         for table in tables:
             frame = to_frame({name: to_values(table[name], self.dtypes.get(name)) for name in columns}, rows is None)
+            for name in self._numeric_categories.intersection(columns):
+                frame[name] = frame[name].astype("category")
             frame.attrs = _attrs(self.schema)
             yield frame if self.labels else _as_codes(frame)
+
+    @cached_property
+    def _numeric_categories(self) -> set[str]:
+        """Parquet stores a categorical of numbers as bare numbers, which a model would take for continuous."""
+        described = (self.schema.pandas_metadata or {}).get("columns", ())
+        categorical = {column["field_name"] for column in described if column["pandas_type"] == "categorical"}
+        return {f.name for f in self.schema if f.name in categorical and not pa.types.is_dictionary(f.type)}
 
     def _survey(self, columns: list[str], rows: int) -> None:
         open_types = (pa.types.is_integer, pa.types.is_boolean, pa.types.is_dictionary)

@@ -5,7 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Generator, Iterable, Iterator
-from itertools import chain, filterfalse, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from multilogit.errors import DataError, listing
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _BLOCK = 2**16
 _CHUNK = 2**22
-_SEARCHED_BLOCKS = 1024  # The encoding is judged from the first 64 MB.
+_SAMPLE = 2**24  # bytes that the encoding is judged from
 _NOT_TEXT = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\x1f\x8b|PAR1\x15|ARROW1\0|<stata_dta>|\$FL[23]@|%PDF-")
 _LAST_LINE = "\ue001"
 
@@ -46,31 +46,19 @@ def open_bytes(path: Path) -> Any:
 
 
 def encoding_of(path: Path) -> str:
-    """UTF-8, UTF-16 or Windows-1252, whichever is the first to decode the file's sample."""
     from charset_normalizer import from_bytes
 
-    sample = _sample(path)
-    candidates = ["utf_16", "utf_16_le"] if b"\0" in sample.partition(b"\n")[0] else ["utf_8", "utf_16", "cp1252"]
-    # One byte is scored, since on more a short text in UTF-8 can score better as cp1252.
-    match = from_bytes(sample, steps=1, chunk_size=1, threshold=10, cp_isolation=candidates).best()
-    if match is None:
-        raise UnicodeError("it is not UTF-8, UTF-16 or Windows-1252")
-    return match.encoding
-
-
-def _sample(path: Path) -> bytes:
-    """The start of the file, then its first stretch that is not plain ASCII, since only there do encodings differ."""
     with open_bytes(path) as stream:
-        sample: bytes = stream.read(_BLOCK)
-        if _NOT_TEXT.match(sample):
-            raise DataError(f"{path.name} is not a text file. Give it the extension of its real format.")
-        if sample.isascii():
-            blocks = islice(iter(lambda: stream.read(_BLOCK), b""), _SEARCHED_BLOCKS - 1)
-            sample += next(filterfalse(bytes.isascii, blocks), b"")
-        # End on a whole character, after an even number of bytes.
-        while not sample[-2:].isascii() and len(sample) < 3 * _BLOCK and (more := stream.read(2)):
-            sample += more
-    return sample
+        sample = stream.read(_SAMPLE)
+        while len(sample) >= _SAMPLE and not sample[-2:].isascii() and (more := stream.read(2)):
+            sample += more  # end on a whole character
+    if _NOT_TEXT.match(sample):
+        raise DataError(f"{path.name} is not a text file. Give it the extension of its real format.")
+    # One byte is scored, since on more a short text in UTF-8 can score better as cp1252.
+    match = from_bytes(sample, steps=1, chunk_size=1, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None or (match.encoding != "utf_16" and b"\0" in sample[:200]):
+        raise UnicodeError("it is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
+    return match.encoding
 
 
 def lines(path: Path, encoding: str) -> Generator[str, None, None]:
