@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from operator import length_hint
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from multilogit import progress
 from multilogit.errors import OptionError
@@ -36,6 +36,7 @@ class Blocks(Generic[T]):
 
     parts: Iterable[Any]
     steps: tuple[Step, ...] = ()
+    remote: ClassVar[bool] = False  # whether the blocks live in other processes, and should stay there
 
     def expand(self, step: Callable[[T], list[U]]) -> "Blocks[U]":
         """Replace each block by any number of blocks."""

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import dask
+import numpy as np
 import pandas as pd
 from distributed import default_client, futures_of
 
@@ -21,6 +22,8 @@ _FAN_IN = 8
 
 class OnCluster(Blocks[T]):
     """Each part is a delayed list of blocks. If a worker dies, Dask makes its parts again from their recipe."""
+
+    remote = True
 
     def _delayed(self, job: Callable[[Any], Any]) -> list[Any]:
         if not all(future.client.status == "running" for future in futures_of(self.parts)):
@@ -131,9 +134,14 @@ class DaskFrame:
 
 
 def _checksums(frame: pd.DataFrame) -> dict[str, int]:
-    return {
-        name: int(pd.util.hash_pandas_object(column, index=False).to_numpy().sum()) for name, column in frame.items()
-    }
+    """Sums that wrap round, so that a shuffle within a partition changes none."""
+
+    def words(column: pd.Series) -> Any:
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+            return column.to_numpy().view(f"u{column.dtype.itemsize}")
+        return pd.util.hash_pandas_object(column, index=False).to_numpy()
+
+    return {name: int(words(column).sum(dtype=np.uint64)) + len(column) for name, column in frame.items()}
 
 
 def _compare(found: dict[str, int], expected: dict[str, int]) -> None:

@@ -14,6 +14,7 @@ from multilogit.estimation.optimum import Problem
 from multilogit.estimation.solver import climb
 
 _CELLS = 8_000_000  # numbers in the largest subsample
+_GOLDEN = (5**0.5 - 1) / 2
 _RARE = 300  # rows that it aims to hold of every level and outcome
 
 
@@ -41,7 +42,9 @@ class Rates:
         chance: Any = self.usual if self.outcomes is None else np.maximum(self.usual, self.outcomes[y])
         for name, rate in self.levels.items():
             chance = np.maximum(chance, rate[rows.values[name]])
-        which = np.flatnonzero(np.random.default_rng(0).random(len(rows)) < chance)
+        # Multiples of the golden ratio draw nearly the exact number of rows, and keep step with no cycle in them.
+        turns = (np.arange(len(rows)) + int(y.sum())) * _GOLDEN
+        which = np.flatnonzero(turns - np.floor(turns) < chance)
         return replace(block, rows=Rows({}, rows.w / chance, {"y": y})).take(which)
 
 

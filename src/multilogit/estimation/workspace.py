@@ -51,7 +51,8 @@ def prepare(sample: Sample, design: Design, head: Rows, parameters: int) -> Work
     blocks = encoded(sample, design, basis, head.shape[:-1])
     stride = sample.tally.cases // _PROBES + 1
     rates = pilot.Rates.of(sample, len(basis.shift) * int(np.prod(head.shape[:-1])), parameters)
-    gram, probes, picks = blocks.sweep(partial(_inspect, stride, rates))
+    inspect = partial(_inspect, stride, None if blocks.remote else rates)
+    gram, probes, picks = blocks.sweep(inspect)
     if not np.isfinite(gram).all() or (gram.diagonal()[gram.diagonal() > 0] < 1e-250).any():
         name = design.columns[int(np.abs(np.log(gram.diagonal() + (gram.diagonal() == 0))).argmax())].name
         raise DataError(f"The values of '{name}' are too large or too small to square. Rescale it.")
@@ -68,8 +69,10 @@ def prepare(sample: Sample, design: Design, head: Rows, parameters: int) -> Work
             raise DataError("No predictor varies (within a group, in choice data), so there is nothing to fit.")
         del blocks  # so that two copies of the design are never held
         blocks = encoded(sample, design, basis, head.shape[:-1])
-        gram, _, picks = blocks.sweep(partial(_inspect, stride, rates))
+        gram, _, picks = blocks.sweep(inspect)
         sizes = np.ones(basis.width)
+    if rates and blocks.remote:
+        return Workspace(basis, blocks, gram, sizes, blocks.map(rates.draw).keep())
     return Workspace(basis, blocks, gram, sizes, pilot.gathered(picks) if picks else None)
 
 
