@@ -116,6 +116,11 @@ def test_mistakes(changes, options, message):
         ml.mlogit("y ~ x", DATA.assign(**changes), **options)
 
 
+def test_options_given_without_their_names():
+    with pytest.raises(ml.OptionError, match="by name: at=, over="):
+        ml.mlogit("y ~ g", DATA).margins("g")
+
+
 def test_limits_are_refused():
     data = pd.DataFrame({"y": np.arange(20_000) % 150, "g": np.arange(20_000) % 101})
     with pytest.raises(ml.LimitError, match="15,049 parameters"):

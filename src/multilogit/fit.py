@@ -13,7 +13,7 @@ import pandas as pd
 from multilogit import progress
 from multilogit.data.blocks import Blocks, serial_blas
 from multilogit.display.table import Printable, Table
-from multilogit.errors import NotApplicableError, OptionError, unknown
+from multilogit.errors import NotApplicableError, OptionError, listing, unknown
 from multilogit.estimation.fitted import Fitted
 from multilogit.postestimation import (
     changes,
@@ -28,7 +28,7 @@ from multilogit.postestimation import (
     ratios,
 )
 from multilogit.postestimation.settings import as_list
-from multilogit.results import coefficients, saving
+from multilogit.results import coefficients, saving, summary
 from multilogit.results.estimates import Estimates, interval
 from multilogit.results.listings import Classification, Statistics
 from multilogit.results.testing import Tests
@@ -47,9 +47,13 @@ def task(label: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
 
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
         options = [name for name in signature(function).parameters if name != "self"]
+        positional = function.__code__.co_argcount
 
         @wraps(function)
         def run(*args: P.args, **kwargs: P.kwargs) -> T:
+            if len(args) > positional:
+                named = listing(f"{name}=" for name in function.__code__.co_varnames[positional:] if name in options)
+                raise OptionError(f"{function.__name__}() got too many values. Give its options by name: {named}.")
             for name in kwargs:
                 if name not in options:
                     raise OptionError(unknown("option", name, options, f"of {function.__name__}()"))
@@ -157,7 +161,7 @@ class Fit(Printable):
 
     def summary(self, exponentiate: bool = False, *, iterations: bool = False) -> Table:
         """The header and the table of coefficients or ratios, and the iteration log if `iterations`."""
-        return coefficients.summary(self._fitted, exponentiate, iterations)
+        return summary.summary(self._fitted, exponentiate, iterations)
 
     def _shaped(self, statistic: str) -> Any:
         if self.model == "mlogit":

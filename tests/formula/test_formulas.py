@@ -92,6 +92,7 @@ def test_odd_names_levels_and_outcomes():
         ("y ~ x/z", r"I\(x/z\)"),
         ("y ~ lgo(x)", "Did you mean 'log'"),
         ("y ~ x +", "ends too soon"),
+        ("y ~ .", "name them"),
         ("y x", "outcome ~"),
         ("~ x", "needs an outcome"),
         ("y ~ y + x", "both sides"),

@@ -43,7 +43,7 @@ def test_no_two_rows_share_a_caption():
     assert rows(FIT.margins(at=[{}, {"g": "a"}]).plot()) == ["g = as observed", "g = a"]
     assert len(rows(FIT.margins(at={"z": [1.00000001, 1.00000002]}).plot("intervals"))) == 2
     assert len(rows(FIT.margins(at={"g": ["a", "b"]}, over="g").plot())) == 6
-    assert rows(FIT.margins(dydx="h", at={"z": [1, 2]}).contrast("z").plot()) == ["h: yes, z = 2 vs 1"]
+    assert rows(FIT.margins(dydx="h", at={"z": [1, 2]}).contrast("z").plot()) == ["h: yes, Age = 2 vs 1"]
     choice = ml.clogit("y ~ price | income", trips(), group="id", alternative="mode")
     assert len(rows(choice.margins(dydx="*").plot())) == 4
 

@@ -67,10 +67,7 @@ class Part:
             values = self.numbers[name] = as_numbers(self.frame, name, column, kind)
             with np.errstate(all="ignore"):
                 gaps = None if np.isfinite(values.sum()) else np.isnan(values)
-            if (
-                getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32
-                and (np.abs(values - np.clip(values, -(2**24), 2**24).round()) > 0).any()
-            ):
+            if getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32 and _inexact(values):
                 self.rough.add(name)
         return gaps
 
@@ -84,6 +81,11 @@ class Part:
             at = bad.argmax()
             where = f"{values[at]:g} at index {self.frame.index[at]}; {bad.sum():,} of {len(bad):,} rows"
             raise DataError(f"'{name}' has {what} ({where}). {advice}")
+
+
+def _inexact(values: Array) -> bool:
+    """Four-byte floats hold whole numbers exactly up to 2 ** 24."""
+    return bool((np.abs(values - np.clip(values, -(2**24), 2**24).round()) > 0).any())
 
 
 def _is_discrete(kind: str, wanted: bool | None) -> bool:

@@ -16,7 +16,7 @@ from multilogit.errors import NotApplicableError, OptionError
 from multilogit.estimation.fitted import Fitted, Record
 from multilogit.postestimation import measures
 from multilogit.postestimation.ratios import Odds
-from multilogit.results import coefficients
+from multilogit.results import coefficients, header
 from multilogit.results.estimates import Estimates
 from multilogit.results.layouts import STATISTICS, positions
 
@@ -87,7 +87,7 @@ def of_fit(fitted: Fitted, exponentiate: bool, labels: Labelling, wanted: Iterab
         return replace(panel, notes=[*panel.notes, "Made from printed coefficients, so there are no standard errors."])
     order = f"Outcomes in order: {' < '.join(level_caption(model.outcome, o) for o in model.outcomes)}."
     # Omitted and diverging coefficients are marked in their cells, so the warnings about them are left out.
-    notes = [order] * (model.kind == "ologit") + coefficients.notes(replace(record, warnings=()))
+    notes = [order] * (model.kind == "ologit") + header.notes(replace(record, warnings=()))
     notes += ["Estimated with Firth's penalty."] * record.firth + [w for w in record.warnings if "bootstrap" in w]
     return replace(panel, measures=_measures(fitted, record, list(wanted)), notes=[*panel.notes, *notes])
 
@@ -209,7 +209,7 @@ def _measures(fitted: Fitted, record: Record, wanted: list[str]) -> dict[str, Ce
                 cells[MEASURES[key]] = Cell(f"{name.format(test.df, test.df_denominator)} = {test.statistic:.2f}")
                 cells[f"{MEASURES[key]}, p"] = Cell(numbers.p_value(test.p_value), test.p_value)
         elif np.isfinite(value := found[key]) and not record.sampling.designed:
-            name = coefficients.criterion(record) if key == "loglik" else MEASURES[key]
+            name = header.criterion(record) if key == "loglik" else MEASURES[key]
             if "R²" not in name or not record.firth:
                 cells[name] = Cell(numbers.fixed(value, 3 if "R²" in name else 2), value)
     return cells

@@ -19,7 +19,7 @@ from multilogit.documents.tables import table
 from multilogit.errors import DataError, MultilogitError, listing
 from multilogit.estimation.fitted import Fitted, Record
 from multilogit.postestimation import goodness, hypotheses, iia, measures, parallel, settings
-from multilogit.results import coefficients
+from multilogit.results import header
 from multilogit.results.testing import Tests
 
 _MOST_PLOTS = 6
@@ -80,9 +80,9 @@ def _counts(header: list[str], rows: dict[str, float], total: float, title: str,
 def _sample(fitted: Fitted, record: Record) -> Iterator[Block]:
     tally, outcome = record.tally, fitted.model.outcome
     used = f"{tally.kept:,} of the" if tally.kept < tally.rows else "all"
-    notes = coefficients.notes(replace(record, warnings=(), tally=replace(tally, dropped={}, groups={})))
+    notes = header.notes(replace(record, warnings=(), tally=replace(tally, dropped={}, groups={})))
     yield " ".join([f"The model uses {used} {tally.rows:,} rows in the data.", *notes])
-    facts = coefficients.sample_facts(record)
+    facts = header.sample_facts(record)
     if len(facts) > 1 or record.nobs != tally.rows:
         yield Table([], [Row([Cell(name), Cell(value)]) for name, value in facts])
     if tally.dropped:

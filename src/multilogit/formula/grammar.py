@@ -130,9 +130,9 @@ def parse(text: str) -> Formula:
         ended = getattr(getattr(error, "token", None), "type", "") == "$END"
         at = len(text) if ended else error.pos_in_stream or 0
         advice = "Put a name with spaces or signs in `backticks`." if "~" in text else 'Write it as "outcome ~ a + b".'
-        raise reader.fault(
-            at, at + 1, f"The formula {'ends too soon' if ended else 'cannot be read here'}. {advice}"
-        ) from None
+        advice = "A dot does not stand for the other columns: name them." if text[at : at + 1] == "." else advice
+        fault = "ends too soon" if ended else "cannot be read here"
+        raise reader.fault(at, at + 1, f"The formula {fault}. {advice}") from None
     response, terms, choosers = sides
     main, intercept = reader.side(terms)
     extra, intercept = reader.side(choosers) if choosers else (None, intercept)

@@ -156,7 +156,7 @@ class _View:
         worded = all(any(map(str.isalpha, word)) and word.casefold() not in _VAGUE for word in set(words) - {""})
         if not explicit and worded and (name == "outcome" or variable.codes) and variable.kind != "boolean":
             return [word or "all outcomes" for word in words]
-        return [f"{variable.name} = {word}" if word else "all outcomes" for word in words]
+        return [f"{variable.title} = {word}" if word else "all outcomes" for word in words]
 
     def _captions(self, names: Sequence[str]) -> list[str]:
         """Some label columns as one text for each row. Rows that differ in them never share one."""

@@ -1,0 +1,50 @@
+"""What the header and the notes say of a fit's sample and errors."""
+
+from multilogit.display import numbers
+from multilogit.estimation.fitted import Record
+
+
+def criterion(record: Record) -> str:
+    if record.firth:
+        return "Penalized log likelihood"
+    working = record.weighted or record.sampling.method in ("robust", "cluster")
+    return "Log pseudolikelihood" if working else "Log likelihood"
+
+
+def sample_facts(record: Record) -> list[tuple[str, str]]:
+    tally, sampling = record.tally, record.sampling
+    subpop = sampling.design.subpop is not None
+    facts = {
+        "Number of cases" if record.group else "Number of obs": record.nobs,
+        "Rows dropped": tally.rows - tally.kept or None,
+        "Number of strata": record.strata,
+        "Number of PSUs" if sampling.survey else "Number of clusters": record.psus,
+        "Population size": None if record.population is None else round(record.population),
+        "Subpop. no. obs": tally.cases if subpop else None,
+        "Subpop. size": round(tally.weight) if subpop else None,
+        "Replications": record.replications,
+        "Design df": record.df,
+    }
+    return [(name, numbers.count(value)) for name, value in facts.items() if value is not None]
+
+
+def notes(record: Record) -> list[str]:
+    tally, sampling = record.tally, record.sampling
+    weights = f", with sampling weights {sampling.weights}" if sampling.weights else ""
+    errors = {
+        "robust": f"Robust standard errors{weights}.",
+        "cluster": f"Standard errors are clustered by {sampling.cluster}{weights}.",
+        "survey": "Linearized standard errors.",
+        "replicates": f"Standard errors from replicate weights ({sampling.replicates and sampling.replicates.method}).",
+        "bootstrap": f"Bootstrap standard errors (seed {sampling.seed or 0}).",
+    }
+    rows = "; ".join(f"{count:,} {reason}" for reason, count in tally.dropped.items())
+    groups = "; ".join(f"{count:,} with {reason}" for reason, count in tally.groups.items())
+    found = [
+        errors.get(sampling.method),
+        sampling.freq and f"Rows are weighted by the counts in {sampling.freq}.",
+        rows and f"Rows dropped: {rows}.",
+        groups and f"Groups dropped: {groups}.",
+        *(f"Constraint: {constraint}" for constraint in record.constraints),
+    ]
+    return [*filter(None, found), *record.warnings]
