@@ -3,7 +3,21 @@ from pathlib import Path
 
 import multilogit
 
-LAYERS = ["cli", "scripts", "sklearn", "api", "fit", "documents", "postestimation", "results", "display", "estimation", "families", "formula", "data"]
+LAYERS = [
+    "cli",
+    "scripts",
+    "sklearn",
+    "api",
+    "fit",
+    "documents",
+    "postestimation",
+    "results",
+    "display",
+    "estimation",
+    "families",
+    "formula",
+    "data",
+]
 
 
 def test_imports_point_one_way():

@@ -46,14 +46,15 @@ def task(label: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """A public call that passes over the data: it names unknown options, shows progress and takes over the threads."""
 
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
-        options = [name for name in signature(function).parameters if name != "self"]
-        positional = function.__code__.co_argcount
+        parameters = signature(function).parameters.values()
+        options = [parameter.name for parameter in parameters if parameter.name != "self"]
+        named = [f"{parameter.name}=" for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+        open_ended = any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters)
 
         @wraps(function)
         def run(*args: P.args, **kwargs: P.kwargs) -> T:
-            if len(args) > positional:
-                named = listing(f"{name}=" for name in function.__code__.co_varnames[positional:] if name in options)
-                raise OptionError(f"{function.__name__}() got too many values. Give its options by name: {named}.")
+            if named and not open_ended and len(args) > len(parameters) - len(named):
+                raise OptionError(f"{function.__name__}() takes these options by name: {listing(named)}.")
             for name in kwargs:
                 if name not in options:
                     raise OptionError(unknown("option", name, options, f"of {function.__name__}()"))
