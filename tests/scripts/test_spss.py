@@ -212,3 +212,9 @@ def test_damaged_syntax_gives_only_our_errors(seed, edits):
         words[place % len(words) : place % len(words) + cut] = [word]
     with suppress(ml.ScriptError):
         assert isinstance(run("\n" + " ".join(words)).data, pd.DataFrame)
+
+
+def test_list_takes_var_for_variables():
+    output = ml.run("LIST VAR=b.", pd.DataFrame({"a": [17], "b": [23]}), language="spss").output
+    assert "23" in output
+    assert "17" not in output

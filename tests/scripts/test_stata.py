@@ -204,3 +204,42 @@ def test_a_script_finds_data_beside_it_and_keeps_special_missing_values(tmp_path
 def test_input():
     data, _ = ml.run('input str3 s byte n\n"a b" 1\nc 2\nend')
     assert data.to_dict("list") == {"s": ["a b", "c"], "n": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("egen y = cut(x), at(2, 4, 8)", [np.nan, 2, 4, np.nan]),
+        ("egen y = cut(x), at(0(3)9) icodes", [0, 0, 1, 2]),
+        ("egen y = iqr(x)", [4.5] * 4),
+        ("recode x (1 2 = 1 low) (else = 2 high), into(y) label(size)", ["low", "low", "high", "high"]),
+        ("gen Y = x\nrename Y, lower", [1, 2, 4, 8]),
+        ("foreach v of newlist a1-a3 {\ngen `v' = 1\n}\negen y = rowtotal(a*)", [3] * 4),
+        ("global a 1\nmacro drop _all\ngraph drop _all\ngen y = 2$a", [2] * 4),
+        ("set varabbrev off\ngen yy = 1\ncapture drop y\ngen y = yy", [1] * 4),
+    ],
+)
+def test_variables_made_in_other_ways(script, expected):
+    np.testing.assert_equal(ml.run(script, pd.DataFrame({"x": [1, 2, 4, 8]})).data["y"].tolist(), expected)
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("mlogt x", "nearest supported one is 'mlogit'"),
+        ("recode x (1 = 2) stray (3 = 4)", "Cannot read the rules"),
+        ("use text.csv", "use import delimited"),
+    ],
+)
+def test_slips_are_named(script, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "text.csv").write_text("lake,sex\n1,2\n")
+    with pytest.raises(ml.ScriptError, match=message):
+        ml.run(script, pd.DataFrame({"x": [1]}))
+
+
+def test_ways_to_overlay_lines(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = "line y x || line z x, sort || , title(T)\ngraph twoway (line y x) (line z x, sort), title(T)"
+    first, second = ml.run(script, pd.DataFrame({"x": [1, 2], "y": [3, 4], "z": [2, 1]})).graphs
+    assert first.read_bytes() == second.read_bytes()

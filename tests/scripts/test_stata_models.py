@@ -61,6 +61,8 @@ def near(expected, decimals=7):
     [
         ("mlogit y ib(last).g##c.x c.z#c.z", "mlogit", "y ~ C(g, base=3) * x + I(z**2)", {}),
         ("mlogit y ib(freq).g#h x, b(3) r", "mlogit", "y ~ x + C(g, base=2):C(h)", {"base": 3, "robust": True}),
+        ("mlogit y x o.z o2.g", "mlogit", "y ~ x + I(g == 3)", {}),
+        ("logit b x 2o.g 3.g", "logit", "b ~ x + I(g == 3)", {}),
         ("bys h: logit b x", "logit", "b ~ x", {"freq": "first"}),
         ("mlogit y ibn.g x [iw=w], nocons", "mlogit", "y ~ 0 + C(g) + x", {"freq": "w"}),
         ("mlogit y 2.g x [aw=w]", "mlogit", "y ~ I(g == 2) + x", {"freq": "unit"}),
@@ -256,6 +258,66 @@ def test_refusals(script, message):
         ml.run(script, DATA)
 
 
+def test_scores_and_the_error_of_a_difference(fit):
+    script = "predict double s1-s3, sc\npredict double(t2 t3), scores\npredict double d, stddp outcome(2, 3)"
+    data = ml.run(MODEL + script, DATA).data
+    residuals = pd.get_dummies(DATA["y"]).to_numpy() - fit.predict().to_numpy()
+    np.testing.assert_allclose(data[["s1", "s2", "s3", "t2", "t3"]], residuals[:, [0, 1, 2, 1, 2]], atol=1e-10)
+    x = DATA.iloc[0]
+    gap = f"[2]_cons - [3]_cons + {x.x} * ([2]x - [3]x) + {x.z} * ([2]z - [3]z) + {x.h} * ([2]h - [3]h)"
+    assert values(f"{MODEL}lincom {gap} + [2]{x.g:g}.g - [3]{x.g:g}.g", "r(se)") == pytest.approx([data["d"][0]])
+
+
+@pytest.mark.parametrize(("option", "method"), [("m", None), ("m(b)", "bonferroni"), ("mtest(sidak)", "sidak")])
+def test_each_restriction_on_its_own(fit, option, method):
+    from statsmodels.stats.multitest import multipletests
+
+    p = fit.pvalues.loc[["x", "h"], 3].to_numpy()
+    output = last(f"{MODEL}test [3]x [3]h, {option}")
+    assert [row(output, label)[2] for label in ("(1)", "(2)")] == near(
+        multipletests(p, method=method)[1] if method else p, 4
+    )
+
+
+@pytest.mark.parametrize("options", ["", "atmeans", "over(h)", "vce(unconditional)"])
+def test_continuous_differentiates_indicators(options):
+    shared = f"{options} predict(outcome(2)) post\n"
+    factor = ml.run(f"mlogit y i.g##c.x, r\nmargins, dydx(g) continuous {shared}", DATA).output
+    plain = ml.run(f"tab g, gen(d)\nmlogit y c.(d2 d3)##c.x, r\nmargins, dydx(d2 d3) {shared}", DATA).output
+    found, expected = (re.findall(r"\| +(-?\.\d+ +\.\d+)", text.split("dy/dx")[-1]) for text in (factor, plain))
+    assert found == expected != []
+
+
+def test_margins_of_an_expression_and_of_one_level():
+    b, se = row(last(f"{MODEL}margins, dydx(g) predict(outcome(1))"), "3.g")[:2]
+    output = last(f"{MODEL}margins, dydx(3.g) exp(10 * (predict(outcome(2)) + predict(pr outcome(3))) + 1)")
+    assert row(output, "3.g")[:2] == near([-10 * b, 10 * se], 5)
+    assert "2.g" not in output
+    assert row(last(f"{MODEL}margins, exp(1 - predict(o(1))) nose"), "_cons") == near([(DATA["y"] != 1).mean()])
+    with pytest.raises(ml.ScriptError, match="must be linear"):
+        last(f"{MODEL}margins, exp(ln(predict(o(1))))")
+
+
+def test_an_overall_statistic_ignores_over():
+    margins = MODEL + "margins, over(h) predict(outcome(1)) at({})"
+    assert row(last(margins.format("(omean) x")), "1") == near(row(last(margins.format(f"x={DATA.x.mean()}")), "1"))
+
+
+def test_a_legend_gives_names_that_work(fit):
+    assert "_b[2:3.g]" in last("mlogit y i.g, b(1) coeflegend")
+    assert "_b[2._predict#3.g]" in last(f"{MODEL}margins g, coeflegend")
+    assert row(last(f"{MODEL}listcoef x, delta(2)"), "2 vs 1")[-1:] == near([np.exp(2 * fit.params.loc["x", 2])], 3)
+
+
+@pytest.mark.parametrize("model", ["mlogit y x i.g", "NOMREG y BY g WITH x."])
+def test_separation_gives_no_python_advice(model):
+    output = ml.run(model, DATA.assign(y=DATA["y"].mask(DATA["g"] == 3, 1))).output
+    assert "separation" in output.lower()
+    assert "firth" not in output
+    with pytest.raises(ml.ScriptError, match=r"coarsen such a variable\.$"):
+        ml.run(model, DATA.assign(x=DATA["y"] + DATA["x"] / 100))
+
+
 STARTS = [
     'la def g 1 "a b" 2 "c-d" 3 "e, f"\nla val g y g\nmlogit y x i.g##h',
     "logit b x z h, r",
@@ -265,24 +327,27 @@ STARTS = [
     "replace y = 1 if g == 3\nmlogit y x i.g",
     "mlogit y x i.g\nmargins g, post",
 ]
-_LISTS = "x z g i.g h g#h c.x#g ibn.g 2.g 9.g ib9.g _all if_h if_0 in_1/9"
+_LISTS = "x z g i.g h g#h c.x#g ibn.g 2.g 9.g ib9.g o.x o2.g 2o.g o(1/3).g _all if_h if_0 in_1/9"
 _SUMS = 'x z [2]x [1=2] [3] [#9] : 2.g i.g _cons /cut1 _b[x] = + - * / ( ) 0 2 1e300 . ln(2) "a"'
 _AT = """at(x=0) at(x=(0_1)) at(g=7) at((p25)_x) at((base)__all) at(x=gen(z)) at(x=1e30) at() at(g) atmeans over(g)
 over(n) over() dydx(*) dydx(g) eyex(x) predict(outcome(2))
-noweights subpop(h) vce(uncond) level(90) asbal noesample"""
+cont dydx(2.g) at((omean)_x) noweights subpop(h) vce(uncond) level(90) asbal noesample"""
 _FITS = "r nocons b(2) b(9) or rrr c(1) vce(cl_g) cl() group(id) level(1) asis basel"
 VOCABULARY = {
     **dict.fromkeys(
         ["mlogit y", "logit b", "ologit y", "clogit chosen", "svy: logit h", "mlogit"],
         (f"{_LISTS} [pw=w] [iw=x] [aw=1]", _FITS),
     ),
-    **dict.fromkeys(["test", "testparm", "lincom", "constraint 1"], (_SUMS, "a cons equal or")),
-    "margins": (f"{_LISTS} r.g a.g#h p.g gw.g r.g@h rb9.g", f"{_AT} post pwcompare contrast"),
+    **dict.fromkeys(["test", "testparm", "lincom", "constraint 1"], (_SUMS, "a cons equal or m m(h)")),
+    "margins": (
+        f"{_LISTS} r.g a.g#h p.g gw.g r.g@h rb9.g",
+        f"{_AT} post pwcompare contrast nose coefl exp(2*predict(o(2)))",
+    ),
     "mtable": ("if_h", f"{_AT} ci stats(all) below right out(1) out(9) dec(2)"),
     "mgen": ("if_h", f"{_AT} stub(s) meanpred replace allstats stub(1)"),
     "mchange": (_LISTS, f"{_AT} amount(all) trim(5) delta(0) center stats(all)"),
     "mfx": ("if_h if_0", "at(median) at(x=1) eyex var(x) nodiscrete predict(outcome(3))"),
-    "predict": ("p p* a c double if_h if_0 x", "xb stdp pu0 o(2) p"),
+    "predict": ("p p* a c double a1-a3 if_h if_0 x", "xb stdp stddp sc o(1,2) pu0 o(2) p"),
     "mlogtest": ("x i.g", "all lr comb set(x_\\_g) iia"),
     "listcoef": ("x i.g", "std gt percent reverse pv(0)"),
     "svyset": ("psu _n [pw=w] [pw=x] ||", "strata(g) fpc(w) single(cent) clear brr(w_z) vce(brr) mse fay(2)"),

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from multilogit.errors import DataError, ScriptError
+from multilogit.scripts.messages import for_scripts
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Workspace:
         return path
 
     def located(self, line: int, error: Exception) -> ScriptError:
-        return ScriptError(f"{self.script or 'The script'}, line {line}: {error}")
+        return ScriptError(f"{self.script or 'The script'}, line {line}: {for_scripts(str(error))}")
 
 
 def _path(name: str, suffix: str) -> Path:

@@ -62,7 +62,7 @@ def list_cases(session: Session, command: Command) -> None:
             command.rest.insert(0, Words(word, list(words)))
     if words:
         names = data.variables(words)
-    for subcommand, words in command.subcommands("VARIABLES", "VARS", "CASES", "FORMAT"):
+    for subcommand, words in command.subcommands("VARIABLES", "VAR", "VARS", "CASES", "FORMAT"):
         if subcommand.startswith("VAR"):
             names = data.variables(words)
         while words and subcommand == "CASES":

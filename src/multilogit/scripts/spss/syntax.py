@@ -86,10 +86,6 @@ class Words:
         """Take the next word if it is one of `keywords`."""
         return self.at(*keywords) and bool(self.take())
 
-    def skip_optional(self, keyword: str) -> None:
-        """Take a keyword that may be shortened or left out."""
-        self.skip(*(keyword[:size] for size in range(3, len(keyword) + 1)))
-
     def take(self, what: str = "a keyword", *kinds: str, parentheses: bool = False) -> Word:
         if not self:
             raise self.head.fault(f"{self.head.text} needs {what}.")

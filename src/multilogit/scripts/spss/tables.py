@@ -8,6 +8,7 @@ import numpy as np
 from multilogit.display.table import Cell, Row, Table
 from multilogit.results.estimates import interval
 from multilogit.results.testing import Outcome, chi_squared
+from multilogit.scripts.messages import for_scripts
 from multilogit.scripts.spss.analysis import Analysis, check_cells
 from multilogit.scripts.spss.numbers import count, estimate, fixed, percent
 
@@ -49,9 +50,9 @@ def _kernel(analysis: Analysis) -> list[str]:
 
 
 def warnings(analysis: Analysis) -> Table | None:
-    # Omitted columns show as redundant parameters, and the cure for separation that mlogit offers is not SPSS's.
+    # Omitted columns show as redundant parameters.
     found = analysis.fit.record.warnings
-    notes = [note.replace(", or use firth=True", "") for note in found if not note.startswith("Omitted")]
+    notes = [for_scripts(note) for note in found if not note.startswith("Omitted")]
     if analysis.request.tables & {"FIT", "CELLPROB"} and (empty := analysis.counts() == 0).any():
         notes.append(
             f"There are {empty.sum()} ({percent(empty.mean())}) cells (i.e., dependent variable levels by "

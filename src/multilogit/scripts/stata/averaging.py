@@ -26,8 +26,9 @@ if TYPE_CHECKING:
 
 EFFECTS = ("dydx", "eyex", "eydx", "dyex")
 SCOPE_OPTIONS = "at()* ATMEANs ASBALanced SUBpop() noWEIGHTs noESAMPLE Level()"
-MARGIN_OPTIONS = f"{SCOPE_OPTIONS} over() dydx() eyex() eydx() dyex() PRedict()* vce()"
-_AT_ITEM = re.compile(r"(\w+)\s*=\s*(?:(gen\w*)?(\(\0*\))|([^\s(]+))|(\(\0*\))|\S+")
+MARGIN_OPTIONS = f"{SCOPE_OPTIONS} over() dydx() eyex() eydx() dyex() PRedict()* vce() CONTinuous"
+_AT_ITEM = re.compile(r"(?:[ic]\.)?(\w+)\s*=\s*(?:(gen\w*)?(\(\0*\))|([^\s(]+))|(\(\0*\))|\S+")
+_LEVEL = re.compile(r"(?<!\S)i?([0-9]+)\.(?=(\w+))")
 
 Setting = dict[str, Any]  # by variable: a number, the name of a statistic, or Generated
 
@@ -70,6 +71,7 @@ def settings_of(call: Call, model: Model) -> list[Setting]:
 
 def _read_at(call: Call, model: Model, text: str) -> dict[str, list[Any]]:
     found: dict[str, list[Any]] = {}
+    overall = ""
     statistic, text = "mean", re.sub(r" ?- ?(?=[^\W\d])", "-", text) if "gen" not in text else text
     for item in _AT_ITEM.finditer(outline(text)):
         inside = text[slice(*item.span(3 if item[3] else 5))][1:-1].strip()
@@ -82,6 +84,8 @@ def _read_at(call: Call, model: Model, text: str) -> dict[str, list[Any]]:
         elif item[5]:
             known = "mean MEDian min max zero base ASBALanced ASOBServed"
             word = inside.replace("means", "mean")
+            overall = "o" * bool(re.fullmatch(r"o(mean|med\w*|min|max|p[0-9]+)", word))
+            word = word.removeprefix(overall)
             statistic = word if re.fullmatch(r"p[1-9][0-9]?", word) else keyword(word, known, "statistic", "in at()")
         else:
             word = text[slice(*item.span())]
@@ -90,6 +94,8 @@ def _read_at(call: Call, model: Model, text: str) -> dict[str, list[Any]]:
                 if statistic in ("mean", "asobserved") or factor == (statistic in ("base", "asbalanced")):
                     special: dict[str, list[Any]] = {"asobserved": [], "zero": [0.0], "asbalanced": ["balanced"]}
                     found[name] = special.get(statistic, [statistic])
+                    if overall and "over" in call.options:
+                        found[name] = [Averages(call, model).overall(name, statistic)]
                 elif word not in ("_all", "*"):
                     raise StataError(
                         f"({statistic}) does not apply to {name}, which is{' not' * (not factor)} a factor."
@@ -97,12 +103,15 @@ def _read_at(call: Call, model: Model, text: str) -> dict[str, list[Any]]:
     return found
 
 
+def predicted(model: Model, text: str) -> Level:
+    """The outcome that the inside of predict() picks."""
+    options = parse_options(text, "Pr Outcome|EQuation()", "predict()")
+    return model.chosen(options.text("outcome")) if "outcome" in options else model.reported[0]
+
+
 def outcomes_of(call: Call, model: Model) -> list[Level]:
     """The outcomes that predict() or outcome() pick: by default, all."""
-    found = []
-    for text in call.options.each("predict"):
-        options = parse_options(text, "Pr Outcome|EQuation()", "predict()")
-        found.append(model.chosen(options.text("outcome")) if "outcome" in options else model.reported[0])
+    found = [predicted(model, text) for text in call.options.each("predict")]
     if "outcome" in call.options:
         text = call.options.text("outcome")
         words = text.split() if re.search(r"[^-0-9./() ]", text) else map(str, numlist(text))
@@ -115,6 +124,11 @@ def stacked(parts: Sequence["Estimates"], labels: dict[str, list[Any]]) -> "Esti
     names = [name for name in ("value", "root", "structure", "drift") if getattr(parts[0], name) is not None]
     arrays: Any = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
     return replace(parts[0], labels=labels, extras={}, **arrays)
+
+
+def value_set(found: "Estimates", name: str, row: int = 0) -> Any:
+    """The value that `at` gave a variable."""
+    return found.labels[f"at_{name}" if f"at_{name}" in found.labels else name][row]
 
 
 @dataclass(frozen=True)
@@ -177,6 +191,53 @@ class Averages:
         found = self.model.fit.margins(atmeans=True, data=self.frame, weighted=bool(self.weight)).means
         return {self.model.design.spellings.get(name, name): value for name, value in found.items()}
 
+    def overall(self, name: str, statistic: str) -> float:
+        """A statistic of a variable over all the rows, whatever over() says."""
+        if name in self.model.factors:
+            raise ScriptError(f"(o{statistic}) is supported only for continuous variables, and {name} is a factor.")
+        found = self.model.fit.margins(at={name: statistic}, data=self.frame, weighted=bool(self.weight))
+        return float(value_set(found, name))
+
+    @cached_property
+    def indicators(self) -> dict[str, dict[str, float]]:
+        """The factors that `continuous` differentiates, each with its indicators and their levels."""
+        names = [name for name in self.effect[1] if name in self.model.factors and "continuous" in self.call.options]
+        entries = [e for e in self.model.vector.entries if len(e.cell) == 1 and e.position is not None]
+        return {name: {e.name: v.value for e in entries for own, v in e.cell if v and own == name} for name in names}
+
+    def _indicated(self, frame: pd.DataFrame) -> pd.DataFrame:
+        found = self.indicators.items()
+        return frame.assign(**{key: (frame[name] == v) * 1.0 for name, own in found for key, v in own.items()})
+
+    def _at(self, setting: Setting) -> Setting:
+        """A setting for the fit that `_refitted` gives."""
+        found = {name: value for name, value in setting.items() if name not in self.indicators}
+        for name in setting.keys() & self.indicators:
+            words = {"mean": "mean", "balanced": 1 / len(self.model.factors[name]), "base": 0.0}
+            found |= {k: words.get(setting[name], float(setting[name] == v)) for k, v in self.indicators[name].items()}
+        return found
+
+    @cached_property
+    def _refitted(self) -> Any:
+        """The same fit, with today's over() variables beside its rows and with `indicators` as numbers."""
+        model, formula, rows = self.model, self.model.fit.formula, np.flatnonzero(self.call.session.sample(self.model))
+        names = [*model.variables, *model.sampling.columns]
+        frame = sample_frame(self.call.session, model.outcome, model.kind == "logit", names, rows)
+        subpop = model.sampling.subpop
+        if self.unconditional and subpop and not frame[subpop][np.isin(rows, self.frame.index)].all():
+            raise ScriptError("With vce(unconditional), subpop() must lie within the subpopulation of the fit.")
+        groups = {name: self.frame[name].reindex(rows).to_numpy() for name in (f"over {name}" for name in self.over)}
+        for name, own in self.indicators.items():
+            if not own or model.fit.record.constraints:
+                raise ScriptError(f"continuous is supported only with a main effect of {name} and no constraints.")
+            formula = re.sub(rf"C\(`?{name}\b[^()]*\)", f"(`{'` + `'.join(own)}`)", formula)
+        fit = model.refit(formula, self._indicated(frame.assign(**groups)))
+        if not np.isclose(fit.llf, model.fit.llf, rtol=1e-10) or fit.nobs != model.fit.nobs:
+            raise StataError(
+                "The data have changed since the fit. Fit again for vce(unconditional) or continuous.", 459
+            )
+        return fit
+
     def _source(self, generated: dict[str, Generated]) -> tuple[Any, dict[str, Any]]:
         """The fit, and the options that give it the rows."""
         model, session = self.model, self.call.session
@@ -186,22 +247,14 @@ class Averages:
             if made.isna().any(axis=None):
                 raise StataError("generate() in at() gives a missing value.", 459)
             frame = self.frame.assign(**{name: made[text].to_numpy() for name, text in texts.items()})
-            return model.fit, {"data": frame, "weighted": bool(self.weight)}
+            fit = self._refitted if self.indicators else model.fit
+            return fit, {"data": self._indicated(frame), "weighted": bool(self.weight)}
         if model.sampling.vce == "OIM":
             raise StataError("vce(unconditional) needs a fit with robust or clustered errors, or under svy.", 322)
         if generated or {"noweights", "noesample"} & set(self.call.options.typed):
             raise ScriptError("vce(unconditional) is not supported with noweights, noesample or generate().")
-        # The variance needs the fit's own rows, with today's over() variables beside them.
-        rows = np.flatnonzero(session.sample(model))
-        names = [*model.variables, *model.sampling.columns]
-        frame = sample_frame(session, model.outcome, model.kind == "logit", names, rows)
-        groups = {name: self.frame[name].reindex(rows).to_numpy() for name in (f"over {name}" for name in self.over)}
-        fit, where = model.refit(frame.assign(**groups)), np.isin(rows, self.frame.index)
-        if not np.isclose(fit.llf, model.fit.llf, rtol=1e-10) or fit.nobs != model.fit.nobs:
-            raise StataError("The data have changed since the fit. Fit again before vce(unconditional).", 459)
-        if model.sampling.subpop and not frame[model.sampling.subpop][where].all():
-            raise ScriptError("With vce(unconditional), subpop() must lie within the subpopulation of the fit.")
-        return fit, {"where": where, "unconditional": True}
+        where = np.isin(np.flatnonzero(session.sample(model)), self.frame.index)
+        return self._refitted, {"where": where, "unconditional": True}
 
     @cached_property
     def effect(self) -> tuple[str, list[str]]:
@@ -209,7 +262,7 @@ class Averages:
         given = [kind for kind in EFFECTS if kind in self.call.options]
         if len(given) > 1:
             raise StataError(f"Give only one of {given[0]}() and {given[1]}().")
-        names = predictors(self.call, self.model, self.call.options.text(given[0])) if given else []
+        names = predictors(self.call, self.model, _LEVEL.sub("", self.call.options.text(given[0]))) if given else []
         if given and not names:
             raise StataError(f"{given[0]}() needs a variable of the model.")
         return (given[0] if given else "dydx"), [name for name in self.model.variables if name in names]
@@ -219,10 +272,11 @@ class Averages:
         order; and the settings with their statistics worked out."""
         model, (effect, names) = self.model, self.effect
         outcomes, over = outcomes_of(self.call, model), [f"over {name}" for name in self.over]
+        names = [key for name in names for key in self.indicators.get(name, [name])]
         keys: list[tuple[Any, ...]] = []
         parts, resolved = [], list(settings)
         for generated, batch in groupby(enumerate(settings), lambda pair: _split(pair[1])[1]):
-            places, wanted = zip(*((k, _split(setting)[0]) for k, setting in batch))
+            places, wanted = zip(*((k, self._at(_split(setting)[0])) for k, setting in batch))
             fit, rows = self._source(generated)
             found = fit.margins(at=wanted, over=over, dydx=names, effect=effect, interval="symmetric", **rows)
             labels, size = found.labels, len(found.value)
@@ -235,18 +289,27 @@ class Averages:
                 if each == 1 and row < len(places):
                     worked = (name for name, value in settings[k].items() if isinstance(value, str))
                     resolved[k] = settings[k] | {
-                        v: labels[v if f"at_{v}" not in labels else f"at_{v}"][row] for v in worked
+                        v: value_set(found, v, row) for v in worked if v not in self.indicators
                     }
             parts.append(found)
-        order = {term: k for k, term in enumerate(dict.fromkeys(key[0] for key in keys))}
+        order = {term: k for k, term in enumerate(self._asked(list(dict.fromkeys(key[0] for key in keys))))}
         picked = sorted(
-            (row for row, key in enumerate(keys) if key[1] in outcomes),
+            (row for row, key in enumerate(keys) if key[0] in order and key[1] in outcomes),
             key=lambda row: (order[keys[row][0]], outcomes.index(keys[row][1]), *keys[row][2:]),
         )
         columns = dict(zip(["_effect", "_predict", "_setting", *self.over], map(list, zip(*keys))))
         for name in self.over:
             columns[name] = [level_of(self.call.session.data, name, float(value)) for value in columns[name]]
         return replace(stacked(parts, columns), level=self.call.level).take(picked), resolved
+
+    def _asked(self, effects: list[str]) -> list[str]:
+        """The effects, less the other levels of a factor that is written like `2.educ`."""
+        text, names = self.call.options.text(self.effect[0]), self.call.session.data.variables
+        levels = {f"{level}.{variable(word, names)}" for level, word in _LEVEL.findall(text)}
+        if absent := levels.difference(effects):
+            raise StataError(f"{min(absent)} has no effect: it is a base, or not a level in the model.", 322)
+        factors = {level.partition(".")[2] for level in levels}
+        return [effect for effect in effects if effect in levels or effect.partition(".")[2] not in factors]
 
     def spelled(self, setting: Setting) -> Setting:
         """A setting, with a factor's mean as the share of each level."""

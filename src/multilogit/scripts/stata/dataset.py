@@ -125,11 +125,10 @@ def blank(size: int, text: bool) -> Array:
     return np.full(size, "", dtype=object) if text else np.full(size, MISSING)
 
 
-def ranks(columns: Sequence[Array], size: int, descending: Sequence[bool] = ()) -> Array:
+def ranks(columns: Sequence[Array], size: int) -> Array:
     """Number the distinct rows of `columns` from 0, in sorted order."""
     rank = np.zeros(size, dtype=np.int64)
     for k, column in enumerate(columns):
         codes, levels = pd.factorize(column if is_text(column) else column + 0.0, sort=True)
-        codes = len(levels) - 1 - codes if descending and descending[k] else codes
         rank = pd.factorize(rank * len(levels) + codes, sort=True)[0] if k else codes
     return rank

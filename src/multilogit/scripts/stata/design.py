@@ -69,12 +69,27 @@ class Design:
             return [known.get(value, Level(str(value), str(value))) for value in part.levels]
         return self.levels[part.variable]
 
+    def _crossed(self, term: Term) -> Iterator[Cell]:
+        return product(*([(part.variable, level) for level in self.choices(part)] for part in term))
+
     def cells(self) -> list[Cell]:
         """Every column, base levels included."""
-        crossed = (
-            product(*([(part.variable, level) for level in self.choices(part)] for part in term)) for term in self.terms
-        )
-        return list({frozenset(Counter(cell).items()): cell for cells in crossed for cell in cells}.values())
+        cells = (cell for term in self.terms for cell in self._crossed(term))
+        return list({frozenset(Counter(cell).items()): cell for cell in cells}.values())
+
+    @cached_property
+    def fitted_terms(self) -> list[Term]:
+        return [term for term in self.terms if all(part.omitted != () for part in term)]
+
+    @cached_property
+    def left_out(self) -> set[Cell]:
+        """The columns that `o.` omits."""
+        return {
+            cell
+            for term in self.terms
+            for cell in self._crossed(term)
+            if any(p.omitted == () or (v and v.value in (p.omitted or ())) for p, (_, v) in zip(term, cell))
+        }
 
     def formula(self, outcome: str, sample: pd.DataFrame, weights: Array) -> str:
         written = [
@@ -84,7 +99,7 @@ class Design:
                 else self._power(part.variable, n)
                 for part, n in Counter(term).items()
             )
-            for term in sorted(self.terms, key=len)  # main effects decide which cells of an interaction are bases
+            for term in sorted(self.fitted_terms, key=len)  # main effects decide which cells of a product are bases
         ]
         return f"{_quoted(outcome)} ~ {' + '.join(['0'] * (not self.constant) + written) or '1'}"
 
@@ -97,9 +112,14 @@ class Design:
         name, base = _quoted(part.variable), part.base or Base("first")
         if part.levels:
             return f"C({name}, levels={list(part.levels)})"
-        if base.rule == "none":
-            return f"C({name}, base=None)"
         levels = [level.value for level in self.levels[part.variable]]
+        value = None if base.rule == "none" else self._base(part.variable, base, values, weights)
+        if part.omitted:
+            return f"C({name}, levels={[int(level) for level in levels if level not in (value, *part.omitted)]})"
+        return f"C({name})" if value == values.min() else f"C({name}, base={None if value is None else int(value)})"
+
+    def _base(self, name: str, base: Base, values: pd.Series, weights: Array) -> float:
+        levels = [level.value for level in self.levels[name]]
         totals = pd.Series(weights).groupby(values.to_numpy(float)).sum()
         places: dict[Any, float] = dict(enumerate(levels, 1))
         places |= {"first": levels[0], "last": levels[-1], "freq": totals.idxmax()}
@@ -107,10 +127,9 @@ class Design:
             base.number if base.rule == "value" else places.get(base.number if base.rule == "position" else base.rule)
         )
         if value is None:
-            raise StataError(f"{part.variable} has only {len(levels)} levels, so none is number {base.number}.")
+            raise StataError(f"{name} has only {len(levels)} levels, so none is number {base.number}.")
         # With a base that has no rows, the last level is collinear and serves in its place.
-        value = value if value in totals.index else totals.index[-1]
-        return f"C({name})" if value == totals.index[0] else f"C({name}, base={value:.0f})"
+        return float(value if value in totals.index else totals.index[-1])
 
     def indicator(self, name: str, level: Level) -> str:
         """The fit's name for a level."""
@@ -142,7 +161,7 @@ def perfect_predictors(design: Design, sample: pd.DataFrame, success: Array) -> 
     left, before = np.ones(len(sample), bool), -1
     while left.sum() != before:
         before = left.sum()
-        for cell in design.cells():
+        for cell in (cell for cell in design.cells() if cell not in design.left_out):
             x, name = column(cell, sample), Entry(Level("", ""), cell).name
             low, high = x[left].min(), x[left].max()
             two_valued = design.constant and ((x == low) | (x == high))[left].all()

@@ -46,6 +46,8 @@ def from_frame(frame: pd.DataFrame) -> Dataset:
 
 def read_dta(path: Path) -> Dataset:
     """A file with what `read` leaves out: the names of label sets, formats, and the missing values .a to .z."""
+    if path.suffix.lower() != ".dta":
+        raise DataError(f"{path} is not a .dta file. For a text file, use import delimited.")
     data = from_frame(ml.read(path, labels=False))
     with StataReader(path) as reader:
         sets, data.label = reader.value_labels(), reader.data_label

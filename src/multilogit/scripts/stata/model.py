@@ -50,7 +50,7 @@ class Model(Estimation):
     outcomes: list[Level]
     design: Design
     sampling: Sampling
-    refit: Callable[[pd.DataFrame], "Fit"]
+    refit: Callable[[str, pd.DataFrame], "Fit"]  # of a formula and data
     heading: list[str]  # the header and constraints, for replays
 
     @property
@@ -59,16 +59,15 @@ class Model(Estimation):
 
     @property
     def variables(self) -> list[str]:
-        return list(dict.fromkeys(part.variable for term in self.design.terms for part in term))
+        return list(dict.fromkeys(part.variable for term in self.design.fitted_terms for part in term))
 
     @cached_property
     def factors(self) -> dict[str, list[Level]]:
         """The levels that have rows in the sample."""
         design = self.design
-        seen = {f"{name}[{level}]" for name in design.levels for level in self.fit.variables[name]}
-        return {
-            name: [v for v in levels if design.indicator(name, v) in seen] for name, levels in design.levels.items()
-        }
+        names = dict.fromkeys(part.variable for term in design.fitted_terms for part in term if part.categorical)
+        seen = {f"{name}[{level}]" for name in names for level in self.fit.variables[name]}
+        return {name: [v for v in design.levels[name] if design.indicator(name, v) in seen] for name in names}
 
     @property
     def reported(self) -> list[Level]:
@@ -96,7 +95,7 @@ class Model(Estimation):
         return deviance + 2 * k, deviance + k * float(np.log(float(self.results["N"])))
 
 
-def solve(kind: str, formula: str, labels: dict[str, dict[int, str]], frame: pd.DataFrame, /, **options: Any) -> Any:
+def solve(kind: str, labels: dict[str, dict[int, str]], formula: str, frame: pd.DataFrame, /, **options: Any) -> Any:
     with warnings.catch_warnings():  # they are printed as notes
         warnings.simplefilter("ignore", ml.MultilogitWarning)
         return getattr(ml, kind)(formula, ml.label(frame, labels), **options)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from multilogit.display.numbers import count, fixed, general
+from multilogit.scripts.messages import for_scripts
 from multilogit.scripts.stata import layouts
 from multilogit.scripts.stata.coefficients import figures
 from multilogit.scripts.stata.layouts import Line
@@ -13,7 +14,8 @@ from multilogit.scripts.stata.model import Model, Sampling
 from multilogit.scripts.stata.syntax import Options
 from multilogit.scripts.stata.table import Call
 
-REPLAY_OPTIONS = {"level", "noheader", "nolog", "baselevels", "rrr", "or", "coef"}
+DISPLAY_OPTIONS = "Level() noHEADer noLOg BASElevels|ALLBASElevels COEFLegend vsquish"
+REPLAY_OPTIONS = {"level", "noheader", "nolog", "baselevels", "coeflegend", "vsquish", "rrr", "or", "coef"}
 _TITLES = {
     "mlogit": "Multinomial logistic regression",
     "logit": "Logistic regression",
@@ -67,9 +69,10 @@ def progress(model: Model, call: Call) -> list[str]:
         + ("collinearity or no within-group variance" if record.group else "collinearity"),
         "empty": "identifies no observations in the sample",
     }
-    notes = [f"{entry.name} {reasons[entry.status]}" for entry in model.vector.entries if entry.status in reasons]
+    entries = (entry for entry in model.vector.entries if entry.cell not in model.design.left_out)
+    notes = [f"{entry.name} {reasons[entry.status]}" for entry in entries if entry.status in reasons]
     notes += [f"{count:,} groups dropped because they have {reason}" for reason, count in record.tally.groups.items()]
-    notes += [warning for warning in record.warnings if not warning.startswith("Omitted")]
+    notes += [for_scripts(warning) for warning in record.warnings if not warning.startswith("Omitted")]
     log = [] if "nolog" in call.options or model.sampling.survey else record.log
     steps = [f"Iteration {k}:   {_criterion(model.sampling)} = {general(value, 10):>10}" for k, value in enumerate(log)]
     return [*(f"note: {note}" for note in dict.fromkeys(notes)), *[""] * bool(steps), *steps]
@@ -88,6 +91,9 @@ def report(model: Model, call: Call) -> list[str]:
         section, k = entry.equation.text * several, entry.position
         if entry.equation == base:
             lines.append(Line(section, "", "", "  (base outcome)"))
+        elif k is not None and "coeflegend" in options:
+            name = f"{section}:" * several + entry.name
+            lines.append(layouts.cell_line(section, entry.cell, f"{general(plain[k, 0]):>11}  _b[{name}]"))
         elif k is not None and entry.name.startswith("/"):
             lines.append(Line(" ", "", entry.name, layouts.statistics(plain[k], tested=False)))
         elif k is not None and plain[k, 1] != 0:
@@ -98,6 +104,8 @@ def report(model: Model, call: Call) -> list[str]:
             lines.append(layouts.cell_line(section, entry.cell, body))
     heading = ("RRR" if several else "Odds Ratio") if ratios else "Coef."
     table = layouts.estimates_table(model.outcome, heading, model.sampling.vce.replace("OIM", ""), estimates, lines)
+    if "coeflegend" in options:
+        table = layouts.framed([(model.outcome, f"{'Coef.':>11}  Legend")], lines)
     if cluster := model.sampling.options.get("cluster"):
         table.insert(0, f"(Std. Err. adjusted for {model.results['N_clust']:,} clusters in {cluster})".rjust(78))
     return table if "noheader" in options else model.heading + table

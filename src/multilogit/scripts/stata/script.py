@@ -12,12 +12,13 @@ from multilogit.scripts.stata.frames import from_frame, to_frame
 from multilogit.scripts.stata.interpreter import Jump, run_block
 from multilogit.scripts.stata.session import Session
 from multilogit.scripts.stata.statements import LayoutError, Statement, read_statements
+from multilogit.scripts.stata.varlists import ABBREVIATING
 from multilogit.scripts.workspace import Workspace
 
 
 def run_script(text: str, data: pd.DataFrame | None, workspace: Workspace) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The final data and the stored fits."""
-    session = Session(workspace)
+    session, abbreviating = Session(workspace), ABBREVIATING.set(True)
     if data is not None:
         session.data = from_frame(data)
     try:
@@ -28,6 +29,7 @@ def run_script(text: str, data: pd.DataFrame | None, workspace: Workspace) -> tu
     except MultilogitError as error:
         raise workspace.located(error.line if isinstance(error, LayoutError) else session.line, error) from error
     finally:
+        ABBREVIATING.reset(abbreviating)
         graphs.save_the_rest(session)
     return to_frame(session.preserved or session.data), {name: found.fit for name, found in session.stored.items()}
 

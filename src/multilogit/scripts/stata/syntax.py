@@ -159,7 +159,9 @@ def parse_options(text: str, declared: str, owner: str) -> Options:
         word = text[match.start() : match.end(1) if match[1] else match.end()]
         argument = text[match.start(2) : match.end(2)].strip()[1:-1].strip() if match[2] else None
         named = [
-            (names, "".join(form)) for names, *form in specs if any(abbreviates(word, s) for s in names.split("|"))
+            (names, "".join(form))
+            for names, *form in specs
+            if word == names or any(abbreviates(word, s) for s in names.split("|"))
         ]
         if not named:
             raise unsupported("option", word, (full_name(spec[0]).split("|")[0] for spec in specs), f"by {owner}")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -13,8 +14,10 @@ from multilogit.scripts.stata.limits import within
 from multilogit.scripts.stata.syntax import numlist
 from multilogit.scripts.stata.values import StataError
 
+ABBREVIATING = ContextVar("varabbrev", default=True)
 _OPERATOR = re.compile(
     r"i?(?P<levels>[0-9]+|\([^()]+\))?(?:b(?:(?P<none>n)|(?P<value>[0-9]+)|\((?P<rule>first|last|freq|#?[0-9]+)\)))?"
+    r"(?P<omit>o(?P<omitted>[0-9]+|\([^()]+\))?)?"
 )
 
 
@@ -34,6 +37,7 @@ class Part:
     categorical: bool | None = None  # None only while a list is being expanded
     base: Base | None = None  # None if the list names none, which means the lowest level
     levels: tuple[int, ...] | None = None  # the chosen indicators of 2.a or i(2/4).a
+    omitted: tuple[int, ...] | None = None  # the levels left out by o2.a; () for o.x, which leaves out its term
 
 
 Term = tuple[Part, ...]  # the product of its parts
@@ -43,7 +47,7 @@ def variable(word: str, names: Collection[str]) -> str:
     """The one variable that `word` names or abbreviates."""
     if word in names:
         return word
-    found = [name for name in names if word and name.startswith(word)]
+    found = [name for name in names if word and name.startswith(word)] if ABBREVIATING.get() else []
     if len(found) > 1:
         raise StataError(f"'{word}' is an ambiguous abbreviation of {listing(found)}.", 111)
     if not found:
@@ -59,11 +63,22 @@ def varlist(text: str, names: Collection[str]) -> list[str]:
     return [term[0].variable for term in found]
 
 
-def terms(text: str, names: Collection[str]) -> list[Term]:
+def new_names(text: str) -> list[str]:
+    """Names for new variables, where p1-p3 stands for p1 p2 p3."""
+    found = []
+    for word in re.sub(r" ?- ?", "-", " ".join(text.split())).split():
+        span = re.fullmatch(r"(\w*[^\W\d])([0-9]+)-\1([0-9]+)", word)
+        found += [f"{span[1]}{k:.0f}" for k in numlist(f"{span[2]}/{span[3]}")] if span else [word]
+    return found
+
+
+def terms(text: str, names: Collection[str], model: bool = False) -> list[Term]:
     """The distinct terms of a factor-variable list. A base that is given once applies to its variable throughout."""
     found = _expand(parse(text, "variables"), names)
     bases: dict[str, Base] = {}
     for part in (part for term in found for part in term):
+        if part.omitted is not None and not model:
+            raise ScriptError("The operator 'o.' is supported only among a model's predictors.")
         if part.base and bases.setdefault(part.variable, part.base) != part.base:
             raise StataError(f"{part.variable} is given two different base levels. Give it one.")
     distinct: dict[tuple[str, ...], Term] = {}
@@ -71,7 +86,9 @@ def terms(text: str, names: Collection[str]) -> list[Term]:
         parts: list[Part] = []
         for part in term:
             categorical = bool(part.categorical)
-            part = Part(part.variable, categorical, bases.get(part.variable) if categorical else None, part.levels)
+            part = replace(part, categorical=categorical, base=bases.get(part.variable) if categorical else None)
+            if part.omitted and (len(term) > 1 or part.levels):
+                raise ScriptError(f"Omitting a level of {part.variable} is supported only in its whole main effect.")
             if not (categorical and part in parts):  # an indicator is its own square
                 parts.append(part)
         distinct.setdefault(tuple(sorted(map(repr, parts))), tuple(parts))
@@ -122,20 +139,24 @@ def _matching(pattern: str, names: Collection[str]) -> list[str]:
 
 
 def _operator(text: str) -> Part:
-    if text == "c":
-        return Part("", False)
+    if text in ("c", "o", "co", "oc"):
+        return Part("", False, omitted=None if text == "c" else ())
     if not (match := _OPERATOR.fullmatch(text)):
-        raise unsupported("operator", f"{text}.", ["i.", "c.", "ib1.", "ibn.", "ib(first).", "ib(last).", "ib(freq)."])
-    rule, base, levels = match["rule"] or match["value"], None, None
+        raise unsupported(
+            "operator", f"{text}.", ["i.", "c.", "o.", "ib1.", "ibn.", "ib(first).", "ib(last).", "ib(freq)."]
+        )
+    rule, base = match["rule"] or match["value"], None
     if match["none"]:
         base = Base("none")
     elif rule in ("first", "last", "freq"):
         base = Base(rule)  # type: ignore[arg-type]
     elif rule:
         base = Base("position" if rule[0] == "#" else "value", int(rule.lstrip("#")))
-    if match["levels"]:
-        chosen = numlist(match["levels"].strip("()"))
-        if any(not 0 <= level < 2**31 or level != int(level) for level in chosen):
-            raise StataError(f"The levels in {text}. must be whole numbers, 0 or more.", 452)
-        levels = tuple(sorted({int(level) for level in chosen}))
-    return Part("", True, base, levels)
+    return Part("", True, base, _levels(match["levels"]) or None, _levels(match["omitted"]) if match["omit"] else None)
+
+
+def _levels(text: str | None) -> tuple[int, ...]:
+    chosen = numlist(text.strip("()")) if text else []
+    if any(not 0 <= level < 2**31 or level != int(level) for level in chosen):
+        raise StataError(f"The levels {text} must be whole numbers, 0 or more.", 452)
+    return tuple(sorted({int(level) for level in chosen}))

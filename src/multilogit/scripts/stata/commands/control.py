@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from multilogit.scripts.stata.syntax import (
 )
 from multilogit.scripts.stata.table import Call, command
 from multilogit.scripts.stata.values import NUMBER, StataError, as_macro, counted, numeric, shown
-from multilogit.scripts.stata.varlists import varlist
+from multilogit.scripts.stata.varlists import new_names, varlist
 
 
 class _Continue(Jump):
@@ -97,6 +98,8 @@ def _foreach(session: Session, call: Call) -> None:
     kind = kind and keyword(kind, "LOCal GLObal VARlist NEWlist NUMlist", "kind of list")
     if kind == "varlist":
         items = varlist(text, session.data.variables)
+    elif kind == "newlist":
+        items = new_names(text)
     elif kind == "numlist":
         items = [as_macro(value) for value in numlist(text)]
     else:
@@ -159,6 +162,13 @@ def _macro(session: Session, call: Call) -> None:
         as_macro(scalar(session, text)) if sign == "=" else macro_function(session, text) if sign else unquoted(text)
     )
     (session.locals if call.name == "local" else session.globals)[name] = value
+
+
+@command("MAcro drop")
+def _drop_macros(session: Session, call: Call) -> None:
+    for pattern in call.text.replace("_all", "*").split():  # a local macro goes by its name after an underscore
+        session.globals = {name: text for name, text in session.globals.items() if not fnmatchcase(name, pattern)}
+        session.locals = {name: text for name, text in session.locals.items() if not fnmatchcase(f"_{name}", pattern)}
 
 
 @command("SCAlar", "SCAlar DEfine", form="raw")

@@ -8,7 +8,7 @@ from multilogit.scripts.messages import unsupported
 from multilogit.scripts.stata.commands.variables import assignment, report_missing
 from multilogit.scripts.stata.dataset import ranks
 from multilogit.scripts.stata.session import Session
-from multilogit.scripts.stata.syntax import expect, keyword
+from multilogit.scripts.stata.syntax import expect, keyword, numlist
 from multilogit.scripts.stata.table import Call, command
 from multilogit.scripts.stata.values import Array, StataError, from_nan, is_missing, numeric, to_nan
 from multilogit.scripts.stata.varlists import varlist
@@ -33,18 +33,19 @@ _OF_ROWS = {
     "rownonmiss": "count",
     "rowmiss": "count",
 }
-_OTHERS = ["std", "rank", "pctile", "group", "tag"]
+_OTHERS = ["std", "rank", "pctile", "iqr", "cut", "group", "tag"]
+_OPTIONS = {"pctile": ["by", "p"], "cut": ["at", "icodes"]}
 
 
-@command("egen", takes="text if in", by="rows", options="by() p()")
+@command("egen", takes="text if in", by="rows", options="by() p() at() ICodes")
 def _egen(session: Session, call: Call) -> None:
     data, rows = session.data, call.rows()
     storage, name, text = assignment(session, call)
     function, argument = expect(r"(\w+)\s*\((.+)\)", text, "egen name = mean(x)").groups()
     keyword(function, " ".join([*_OF_GROUPS, *_OF_ROWS, *_OTHERS]), "egen function")
     keys = [*(call.groups.names if call.groups else ()), *varlist(call.options.text("by"), data.variables)]
-    if "p" in call.options and function != "pctile":
-        raise unsupported("option", "p", ["by"], f"by egen's {function}()")
+    if wrong := call.options.typed.keys() - (allowed := _OPTIONS.get(function, ["by"])):
+        raise unsupported("option", min(wrong), allowed, f"by egen's {function}()")
     if function in (*_OF_ROWS, "group", "tag"):
         if keys:
             raise ScriptError(f"egen's {function}() cannot be combined with by.")
@@ -60,15 +61,24 @@ def _egen(session: Session, call: Call) -> None:
 
 def _of_groups(function: str, column: pd.Series, group: Array, call: Call) -> Array:
     groups = column.groupby(group)
-    if function == "std":
-        return (column - groups.transform("mean")) / groups.transform("std")
-    if function == "rank":
-        return groups.rank()
-    if function == "pctile":
-        share = call.options.integer("p", 50, 1, 99) / 100
+
+    def centile(share: float) -> Array:
         return groups.transform(
             lambda x: np.nanquantile(x, share, method="averaged_inverted_cdf") if x.count() else np.nan
         )
+
+    if function == "std":
+        return (column - groups.transform("mean")) / groups.transform("std")
+    if function == "cut":
+        edges = np.unique(numlist(call.options.text("at")))
+        codes = pd.cut(column, edges, right=False, labels=False)
+        return codes if "icodes" in call.options else codes.map(dict(enumerate(edges)))
+    if function == "rank":
+        return groups.rank()
+    if function == "pctile":
+        return centile(call.options.integer("p", 50, 1, 99) / 100)
+    if function == "iqr":
+        return centile(0.75) - centile(0.25)
     return groups.transform(_OF_GROUPS[function])
 
 

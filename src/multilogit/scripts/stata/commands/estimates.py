@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +13,15 @@ from multilogit.scripts.stata.coefficients import figures
 from multilogit.scripts.stata.hypotheses import Restriction, combination, equality, listed, numbered, restrictions
 from multilogit.scripts.stata.model import Model
 from multilogit.scripts.stata.session import Estimation, Session
-from multilogit.scripts.stata.syntax import valid_name
+from multilogit.scripts.stata.syntax import keyword, valid_name
 from multilogit.scripts.stata.table import Call, command
 from multilogit.scripts.stata.values import StataError
 
+if TYPE_CHECKING:
+    from multilogit.results.testing import Outcome
 
-@command("TEst", options="Accumulate NOTest CONStant NOSVYadjust")
+
+@command("TEst", options="Accumulate NOTest CONStant NOSVYadjust Mtest(?)")
 def _test(session: Session, call: Call) -> None:
     estimation = session.last_estimation()
     owner, earlier = session.kept.get("test", (None, []))
@@ -41,21 +45,41 @@ def _testparm(session: Session, call: Call) -> None:
     _wald(session, call, found)
 
 
-def _wald(session: Session, call: Call, found: list[Restriction]) -> None:
+def _joint(call: Call, found: list[Restriction]) -> "Outcome":
     from multilogit.results.testing import f_test
 
-    sums = session.last_estimation().vector.combined(one.weights for one in found)
-    values, adjusted = np.array([one.value for one in found]), sums.df is not None
-    if adjusted and "nosvyadjust" in call.options:
-        chi2 = replace(sums, df=None).wald(values)
-        test, title = f_test(chi2.statistic / chi2.df, chi2.df, sums.df), ["", "Unadjusted Wald test"]
-    else:
-        test, title = sums.wald(values), ["", "Adjusted Wald test"] * adjusted
+    sums = call.session.last_estimation().vector.combined(one.weights for one in found)
+    values = np.array([one.value for one in found])
+    if sums.df is None or "nosvyadjust" not in call.options:
+        return sums.wald(values)
+    chi2 = replace(sums, df=None).wald(values)
+    return f_test(chi2.statistic / chi2.df, chi2.df, sums.df)
+
+
+def _wald(session: Session, call: Call, found: list[Restriction]) -> None:
+    test = _joint(call, found)
+    title = ["", f"{'Unadjusted' if 'nosvyadjust' in call.options else 'Adjusted'} Wald test"]
     session.returned = layouts.test_results(test)
     dropped = [f"       Constraint {k} dropped" for k, one in enumerate(found, 1) if one.is_void]
     name, full = layouts.test_name(test)
-    lines = f"{full:>20} = {fixed(test.statistic, 2):>7}", f"{'Prob > ' + name:>20} = {fixed(test.p_value, 4):>9}"
-    session.say(*title, "", *numbered(found), *dropped, "", *lines)
+    lines = [f"{full:>20} = {fixed(test.statistic, 2):>7}", f"{'Prob > ' + name:>20} = {fixed(test.p_value, 4):>9}"]
+    lines = _one_by_one(call, found, test) if "mtest" in call.options else lines
+    session.say(*title * (name == "F"), "", *numbered(found), *dropped, "", *lines)
+
+
+def _one_by_one(call: Call, found: list[Restriction], joint: "Outcome") -> list[str]:
+    """The table of mtest: each restriction, and then all."""
+    method = keyword(call.options.text("mtest") or "noadjust", "Bonferroni Holm Sidak NOADJust", "kind of mtest()")
+    tests = {f"({k})": _joint(call, [one]) for k, one in enumerate(found, 1) if not one.is_void}
+    p = np.array([test.p_value for test in tests.values()])
+    times = {"bonferroni": len(p), "holm": (p >= p[:, None]).sum(axis=1)}.get(method, 1)
+    p = 1 - (1 - p) ** len(p) if method == "sidak" else np.minimum(p * times, 1)
+    rows = [
+        (" " * (test is joint), label, [fixed(test.statistic, 2), f"{test.df:g}", fixed(value, 4)])
+        for (label, test), value in zip((tests | {"all": joint}).items(), [*p, joint.p_value])
+    ]
+    note = "Unadjusted" if method == "noadjust" else f"{method.capitalize()}-adjusted"
+    return [*layouts.grid([layouts.test_name(joint)[0], "df", "p"], rows)[1:], f"{note} p-values for single tests"]
 
 
 @command("lincom", options="or RRr EForm Level()")

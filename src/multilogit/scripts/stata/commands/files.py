@@ -12,23 +12,9 @@ from multilogit.errors import DataError, ScriptError
 from multilogit.scripts.stata.dataset import Dataset
 from multilogit.scripts.stata.frames import from_frame, labels_by_variable, plain_frame, read_dta
 from multilogit.scripts.stata.session import Session
-from multilogit.scripts.stata.syntax import (
-    expect,
-    keyword,
-    number,
-    unquoted,
-    words,
-)
+from multilogit.scripts.stata.syntax import expect, keyword, number, unquoted, words
 from multilogit.scripts.stata.table import Call, command
-from multilogit.scripts.stata.values import (
-    MISSING,
-    MISSING_CODES,
-    STORAGE,
-    StataError,
-    counted,
-    is_text,
-    promoted,
-)
+from multilogit.scripts.stata.values import MISSING, MISSING_CODES, STORAGE, StataError, counted, is_text, promoted
 
 _STATA_PRESS = "https://www.stata-press.com/data/r18/"
 _LARGEST_DOWNLOAD = 2**29

@@ -1,7 +1,6 @@
 """Line graphs, and saving graphs. One that the script does not export is saved when the script ends."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count
@@ -27,26 +26,22 @@ from multilogit.scripts.stata.syntax import (
     words,
 )
 from multilogit.scripts.stata.table import Call, command
-from multilogit.scripts.stata.values import (
-    MISSING,
-    StataError,
-    numeric,
-    to_nan,
-)
+from multilogit.scripts.stata.values import MISSING, StataError, numeric, to_nan
 
-COSMETIC = (
+_COSMETIC = (
     "scheme() legend() XLABel() YLABel() LPattern() LColor() LWidth() MSymbol() MColor() YLIne() XLIne() XSCale() "
     "YSCale() note() SUBtitle() GRAPHRegion() PLOTRegion() xsize() ysize() nodraw recast() recastci() "
-    "PLOTOPts() CIOPts()"
+    "PLOTOPts() CIOPts() plot1opts() plot2opts() plot3opts() plot4opts() plot5opts() CAPtion() XTIck() YTIck() MSIZe()"
 )
-GRAPH_OPTIONS = f"name() TItle() XTItle() YTItle() {COSMETIC}"
+GRAPH_OPTIONS = f"name() TItle() XTItle() YTItle() {_COSMETIC}"
+_DRAWN = ("name", "title", "xtitle", "ytitle", "sort", "xdimension", "noci")
 
 
 def add_graph(session: Session, call: Call, draw: Callable[[], Any]) -> None:
     """Make `draw`, which gives a figure, the current graph. The command must declare GRAPH_OPTIONS."""
     within(len(session.graphs) + 1, "graphs")
     session.graphs.append(Graph(valid_name(partition(call.options.text("name", "Graph"), ",")[0]), draw))
-    if unused := [name for name in call.options.typed if name in re.findall(r"\w+", COSMETIC.lower())]:
+    if unused := [name for name in call.options.typed if name not in _DRAWN]:
         session.say(f"(drawn in the standard style, without {', '.join(unused)})")
 
 
@@ -54,24 +49,32 @@ def title_of(call: Call, option: str, default: str = "") -> str:
     return " ".join(words(partition(call.options.text(option), ",")[0])) if option in call.options else default
 
 
-@command("line", "TWoway line", "TWoway CONnected", takes="text if in", options=f"sort {GRAPH_OPTIONS}")
-def _line(session: Session, call: Call) -> None:
-    _add_lines(session, call, [call])
-
-
-@command("TWoway", options=GRAPH_OPTIONS)
+@command("line", "TWoway", "GRaph TWoway", form="raw")
 def _twoway(session: Session, call: Call) -> None:
     layers = []
-    for text in enclosed(call.text) or [call.text]:
-        kind, rest = expect(r"(\w+)(.*)", text, "twoway (line y x) (line z x)").groups()
-        keyword(kind, "line CONnected", "kind of plot")
+    typed: dict[str, list[str]] = {}
+    for text in _plots("line " * (call.name == "line") + call.text):
+        kind, rest = expect(r"(\w*)(.*)", text, "twoway (line y x) (line z x)").groups()
         found = clauses(rest)
-        options = parse_options(found.pop("options"), f"sort {COSMETIC}", kind)
-        if set(found) - {"text", "if", "in"}:
-            raise ScriptError("A line takes variables, if, in and options, and nothing else.")
-        layers.append(Call(session, kind, found["text"], found.get("if", ""), found.get("in", ""), options=options))
-    typed = {name: texts for layer in (*layers, call) for name, texts in layer.options.typed.items()}
+        options = parse_options(found.pop("options"), f"sort {GRAPH_OPTIONS}", kind or "twoway")
+        typed |= options.typed
+        if kind or any(found.values()):
+            keyword(kind, "line CONnected", "kind of plot")
+            if set(found) - {"text", "if", "in"}:
+                raise ScriptError("A line takes variables, if, in and options, and nothing else.")
+            layers.append(Call(session, kind, found["text"], found.get("if", ""), found.get("in", ""), options=options))
+    if not layers:
+        raise StataError("twoway needs a plot, as in: twoway line y x", 100)
     _add_lines(session, replace(call, options=Options(typed)), layers)
+
+
+def _plots(text: str) -> Iterator[str]:
+    """The plots, set apart by || or parentheses. Options for them all come as a plot with nothing before its comma."""
+    rest: str | None = text
+    while rest:
+        part, rest = partition(rest, "||")
+        plots, options = partition(part, ",")
+        yield from [*enclosed(plots), f",{options or ''}"] if enclosed(plots) else [part]
 
 
 def _curves(call: Call) -> Iterator[tuple[str, str, pd.Series]]:
@@ -115,12 +118,15 @@ def _add_lines(session: Session, call: Call, layers: list[Call]) -> None:
     add_graph(session, call, draw)
 
 
-@command("GRaph export", options="replace name() WIDth() HEIght()")
+@command("GRaph export", options="replace as() name() WIDth() HEIght()")
 def _export(session: Session, call: Call) -> None:
     named = [graph for graph in session.graphs if call.options.text("name", graph.name) == graph.name]
     if not named:
         raise StataError("There is no such graph to export. Draw one first.", 693)
-    path = session.workspace.target(unquoted(call.text), ".png", replace="replace" in call.options)
+    suffix = f".{call.options.text('as', 'png')}"
+    path = session.workspace.target(unquoted(call.text), suffix, replace="replace" in call.options)
+    if "as" in call.options and path.suffix.lower() != suffix:
+        raise ScriptError(f"as() must agree with the file's ending, {path.suffix}.")
     per_inch = {".pdf": 1, ".eps": 1, ".ps": 1, ".svg": 72}.get(path.suffix.lower())  # the others count pixels
     sizes = [call.options.integer(name, 0, *(1, 20) if per_inch == 1 else (100, 4000)) for name in ("width", "height")]
     figure, resolution = named[-1].draw(), []

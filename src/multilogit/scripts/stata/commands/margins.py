@@ -12,10 +12,19 @@ import numpy as np
 from multilogit.display.numbers import count, fixed, general
 from multilogit.errors import NotApplicableError, ScriptError, unknown
 from multilogit.scripts.stata import layouts
-from multilogit.scripts.stata.averaging import MARGIN_OPTIONS, Averages, Setting, outcomes_of, settings_of, stacked
+from multilogit.scripts.stata.averaging import (
+    MARGIN_OPTIONS,
+    Averages,
+    Setting,
+    outcomes_of,
+    predicted,
+    settings_of,
+    stacked,
+)
 from multilogit.scripts.stata.coefficients import Cell, Entry, Level, Vector, figures
 from multilogit.scripts.stata.commands.graphs import GRAPH_OPTIONS, add_graph, title_of
 from multilogit.scripts.stata.contrasts import OPERATOR, contrast_weights
+from multilogit.scripts.stata.hypotheses import combination
 from multilogit.scripts.stata.layouts import Line
 from multilogit.scripts.stata.limits import within
 from multilogit.scripts.stata.model import Model, last_model
@@ -46,7 +55,10 @@ class Shown:
     quantity: str
 
 
-@command("margins", takes="text if in", options=f"{MARGIN_OPTIONS} CONTRast(?) PWCOMPare(?) post NOATLegend vsquish")
+_OPTIONS = f"CONTRast(?) PWCOMPare(?) post NOATLegend vsquish nose EXPression() COEFLegend {MARGIN_OPTIONS}"
+
+
+@command("margins", takes="text if in", options=_OPTIONS)
 def _margins(session: Session, call: Call) -> None:
     model, options = last_model(call, "mlogit logit ologit"), call.options
     detail = parse_options(options.text("contrast"), "EFFects CIeffects PVeffects noEFFects Wald noWALD", "contrast()")
@@ -55,6 +67,8 @@ def _margins(session: Session, call: Call) -> None:
     if (contrasted := any(term.operators for term in listed)) and "pwcompare" in options:
         raise StataError("Give contrasts or pwcompare, not both.")
     blocks, resolved = _blocks(averages, listed, settings)
+    if "expression" in options:
+        blocks = [_expressed(averages, block) for block in blocks]
     if contrasted:
         blocks = [_contrasted(averages, block, term) for block, term in zip(blocks, listed)]
     elif "pwcompare" in options:
@@ -71,11 +85,12 @@ def _margins(session: Session, call: Call) -> None:
         session.say(*_joint_tests(blocks), "")
     if "noeffects" not in detail:
         session.say(*_table(averages, rows, result, "Contrast" if compared else heading))
-    if set(names) & set(model.factors):
+    if set(names) & set(model.factors) and "continuous" not in options:
         session.say(f"Note: {heading} for factor levels is the discrete change from the base level.")
     session.returned = {"N": averages.size}
     outcomes = outcomes_of(call, model)
     quantity = f"Pr({model.outcome})" if outcomes[1:] else model.probability(outcomes[0])
+    quantity = options.text("expression", quantity)
     quantity = f"{'Contrast of ' * compared}{f'{heading} of ' * bool(names)}{quantity}"
     session.kept["margins"] = Shown(blocks, resolved, quantity)
     if "post" in options:
@@ -85,12 +100,19 @@ def _margins(session: Session, call: Call) -> None:
 
 
 def _table(averages: Averages, rows: list[tuple[str, Cell]], result: "Estimates", heading: str) -> list[str]:
+    legend, bodies = "coeflegend" in averages.call.options, list(map(layouts.statistics, figures(result)))
+    if brief := legend or "nose" in averages.call.options:
+        entries = (_entry(effect, cell, 0) for effect, cell in rows)
+        names = (f"  _b[{f'{entry.equation}:{entry.name}'.lstrip(':')}]" * legend for entry in entries)
+        bodies = [f"{general(value):>11}{name}" for value, name in zip(result.value, names)]
     lines = [
         layouts.cell_line(effect, cell, body) if cell or not effect else Line("", "", effect, body)
-        for (effect, cell), body in zip(rows, map(layouts.statistics, figures(result)))
+        for (effect, cell), body in zip(rows, bodies)
     ]
     order, sampling = list(dict.fromkeys(line.section for line in lines)), averages.model.sampling
     lines.sort(key=lambda line: order.index(line.section))
+    if brief:
+        return layouts.framed([("", f"{heading:>11}{'  Legend' * legend}")], lines)
     method = "Delta-method" if not averages.unconditional else sampling.vce if sampling.survey else "Unconditional"
     return layouts.estimates_table("", heading, method, result, lines)
 
@@ -170,6 +192,30 @@ class _Numbered(Level):
         return cls(str(position + 1), str(position + 1), outcome)
 
 
+def _expressed(averages: Averages, block: "Estimates") -> "Estimates":
+    """The margins of expression(), which must be linear in the probabilities, from those of every outcome."""
+    call, model = averages.call, averages.model
+    if "predict" in call.options or averages.effect[0].startswith("ey"):
+        raise ScriptError("expression() is not supported with predict(), eyex() or eydx().")
+    entries = [Entry(Level("", ""), ((f"pr{k}", None),), k) for k in range(len(model.reported))]
+    text = re.sub(
+        r"\bpredict\(((?:[^()]|\([^()]*\))*)\)",
+        lambda match: f"_b[pr{model.reported.index(predicted(model, match[1]))}]",
+        typed := call.options.text("expression"),
+    )
+    try:
+        found = combination(call.session, Vector(block, entries), text)
+    except StataError as error:
+        raise ScriptError(f"expression({typed[:60]}) is not supported: it must be linear in predict().") from error
+    labels = {name: values for name, values in block.labels.items() if name != "_predict"}
+    rows: dict[tuple[Any, ...], list[int]] = {}  # by outcome
+    for row, key in enumerate(zip(*labels.values())):
+        rows.setdefault(key, []).append(row)
+    weights = [{row: found.weights.get(entry, 0.0) for row, entry in zip(own, entries)} for own in rows.values()]
+    total = block.linear(weights, dict(zip(labels, map(list, zip(*rows)))), scale="linear")
+    return total if averages.effect[1] else replace(total, value=total.value - found.value)
+
+
 def _contrasted(averages: Averages, block: "Estimates", term: Factors) -> "Estimates":
     for name, operator in term.operators.items():
         levels, values = term.levels[name], averages.frame[name].to_numpy()
@@ -234,7 +280,9 @@ def _legend(averages: Averages, contrasted: bool) -> list[str]:
 
 def _at_legend(averages: Averages, settings: list[Setting]) -> Iterator[str]:
     model, options, outcomes = averages.model, averages.call.options, outcomes_of(averages.call, averages.model)
-    for k, outcome in enumerate(outcomes, 1):
+    if "expression" in options:
+        yield f"{'Expression':13}: {options.text('expression')}"
+    for k, outcome in enumerate(outcomes if "expression" not in options else [], 1):
         predict = "predict()" if model.kind == "logit" else f"predict(pr outcome({outcome.token}))"
         yield f"{f'{k}._predict' if len(outcomes) > 1 else 'Expression':13}: {model.probability(outcome)}, {predict}"
     if averages.over:
@@ -265,7 +313,7 @@ def _joint_tests(blocks: list["Estimates"]) -> list[str]:
     return layouts.framed([("", f"{'df':>11}{name:>12}{'P>' + name:>11}")], lines + design)
 
 
-@command("marginsplot", takes="", options=f"Xdimension() noCI {GRAPH_OPTIONS}")
+@command("marginsplot", takes="", options=f"Xdimension() noCI PLOTdimension() BYdimension() HORizontal {GRAPH_OPTIONS}")
 def _marginsplot(session: Session, call: Call) -> None:
     if "margins" not in session.kept:
         raise StataError("marginsplot must follow margins.", 301)

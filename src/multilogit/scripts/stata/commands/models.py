@@ -21,10 +21,9 @@ from multilogit.scripts.stata.table import Call, command
 from multilogit.scripts.stata.values import Array, StataError, numeric
 from multilogit.scripts.stata.varlists import Term, terms, variable
 
-_SHOWING = "Level() noHEADer noLOg BASElevels"
 # The fit always goes to the exact maximum, so these have nothing to change.
 _STOPPING = "TOLerance() LTOLerance() NRTOLerance() DIFficult ITERate()"
-_COMMON = f"vce() Robust CLuster() Constraints() {_SHOWING} {_STOPPING}"
+_COMMON = f"vce() Robust CLuster() Constraints() {model_reports.DISPLAY_OPTIONS} {_STOPPING}"
 _model = partial(command, takes="text if in", prefixes="svy", by="repeat")
 _WEIGHTS = "fweight pweight iweight"
 
@@ -47,19 +46,19 @@ def _fit(session: Session, call: Call) -> None:
 def _estimate(session: Session, call: Call) -> Model:
     data, kind = session.data, call.name.replace("logistic", "logit")
     first, rest = expect(r"(\S+)(.*)", call.text, f"{call.name} outcome predictors").groups()
-    outcome, wanted = variable(first, data.variables), terms(rest, data.variables)
+    outcome, wanted = variable(first, data.variables), terms(rest, data.variables, model=True)
     sampling, design, frame, used = _sample(call, kind, outcome, wanted)
     weights = frame[sampling.weight.expression].to_numpy(float) if sampling.weight else np.ones(len(frame))
     rows, sample, outcomes = frame.index.to_numpy(), frame[used], _outcomes(session, outcome, frame[outcome][used])
     options = dict(sampling.options)
     if "baseoutcome" in call.options:
         options["base"] = pick(outcomes, call.options.text("baseoutcome")).value
-    refit = partial(solve, kind, design.formula(outcome, sample, weights[used]), design.labels, **options)
-    fit = refit(frame)
+    refit, formula = partial(solve, kind, design.labels, **options), design.formula(outcome, sample, weights[used])
+    fit = refit(formula, frame)
     vector = _vector(fit, design, outcomes if kind == "mlogit" else [Level(outcome, outcome)], sample)
     if imposed := _constraints(session, call, vector):  # the free fit tells which coefficients there are
         refit = partial(refit, constraints=[_written(vector, restriction, kind) for restriction in imposed])
-        vector = replace(vector, estimates=(fit := refit(frame)).coefficients)
+        vector = replace(vector, estimates=(fit := refit(formula, frame)).coefficients)
     if call.options.integer("iterate", 16_000) < len(fit.record.log) - 1:
         raise ScriptError("iterate() would stop this fit short of its maximum, which is not supported. Leave it out.")
 
@@ -129,7 +128,7 @@ def _vector(fit: Any, design: Design, equations: list[Level], sample: pd.DataFra
     states = {key_of(name): "omitted" for name in fit.omitted} | {key: "" for _, key in places}
     cells = []
     for cell in design.cells() + [()] * (design.constant and fit.model in ("mlogit", "logit")):
-        status = states.get(key := design.key(cell), "base")
+        status = states.get(key := design.key(cell), "omitted" if cell in design.left_out else "base")
         empty = status and any(level for _, level in cell) and not column(cell, sample).any()
         cells.append((cell, key, "empty" if empty else status))
     entries = [

@@ -5,63 +5,88 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from multilogit.display.numbers import fixed, general
-from multilogit.scripts.stata.averaging import Averages, outcomes_of, predictors
-from multilogit.scripts.stata.coefficients import figures
+from multilogit.scripts.stata.averaging import Averages, outcomes_of, predictors, value_set
+from multilogit.scripts.stata.coefficients import Level, figures
 from multilogit.scripts.stata.commands.variables import report_missing
-from multilogit.scripts.stata.model import Model, frame_of, last_model
+from multilogit.scripts.stata.model import Model, frame_of, last_model, sample_frame
 from multilogit.scripts.stata.session import Session
-from multilogit.scripts.stata.syntax import Options, expect, keyword, number
+from multilogit.scripts.stata.syntax import Options, enclosed, expect, keyword, number
 from multilogit.scripts.stata.table import Call, command
 from multilogit.scripts.stata.values import NUMERIC_TYPES, Array, StataError, from_nan
+from multilogit.scripts.stata.varlists import new_names
 
-_STATISTICS = ("pr", "pc1", "pu0", "xb", "stdp")
+_STATISTICS = {
+    "mlogit": ("pr", "xb", "stdp", "stddp", "scores"),
+    "logit": ("pr", "xb", "stdp", "scores"),
+    "ologit": ("pr", "xb", "stdp"),
+    "clogit": ("pc1", "pu0", "xb", "stdp"),
+}
+_LABELS = {"xb": "Linear prediction", "stdp": "S.E. of the prediction", "stddp": "S.E. of the difference"}
 
 
-@command("predict", takes="text if in", options="Pr PC1 PU0 xb stdp Outcome|EQuation()")
+@command("predict", takes="text if in", options="Pr PC1 PU0 xb stdp stddp SCores Outcome|EQuation()")
 def _predict(session: Session, call: Call) -> None:
-    model, options, names = last_model(call), call.options, call.text.split()
-    storage = names.pop(0) if names and names[0] in NUMERIC_TYPES else session.default_type
-    given = [name for name in _STATISTICS if name in options]
-    kind = given[0] if given else "pc1" if model.kind == "clogit" else "pr"
-    if len(given) > 1 or (kind.startswith("p") and (kind == "pr") == (model.kind == "clogit")):
-        own = "pc1, pu0" if model.kind == "clogit" else "pr"
-        raise StataError(f"After {model.command}, predict takes one of {own}, xb and stdp.")
-    several = model.kind == "mlogit" or (model.kind == "ologit" and kind == "pr")
-    if len(names) == 1 and names[0].endswith("*"):
-        names = [f"{names[0][:-1]}{k + 1}" for k in range(len(model.outcomes) if several else 1)]
-    outcomes = [model.chosen(options.text("outcome"))] if "outcome" in options else model.reported[: len(names)]
-    if len(set(names)) != len(names) or len(names) not in (
-        1,
-        len(model.outcomes) if several and "outcome" not in options else 1,
-    ):
-        raise StataError(f"predict needs one new name{', or one for each outcome' * several}.", 103)
-    for name in names:
-        session.data.check_new(name)
+    model = last_model(call)
+    own, given = _STATISTICS[model.kind], [name for name in call.options.typed if name != "outcome"]
+    kind, *others = given or own[:1]
+    if others or kind not in own:
+        raise StataError(f"After {model.command}, predict takes one of {', '.join(own)}, not {' with '.join(given)}.")
+    storage, text = expect(rf"(?:({'|'.join(NUMERIC_TYPES)})\b)?\s*(.+)", call.text, "predict name").groups()
+    targets = _targets(call, model, kind, new_names(" ".join(enclosed(text)) or text))
     if not given:
-        session.say(f"(option {kind} assumed; predicted probabilit{'ies' if names[1:] else 'y'})")
+        session.say(f"(option {kind} assumed; predicted probabilit{'ies' if len(targets) > 1 else 'y'})")
     rows = call.rows()
-    values = _predictions(model, kind, frame_of(session, [*model.variables, model.fit.record.group], rows))
-    for k, name in enumerate(names):
-        place = model.outcomes.index(outcomes[k]) if values.shape[1] > 1 else 0
-        label = {"xb": "Linear prediction", "stdp": "S.E. of the prediction"}.get(kind)
-        label = label or (f"Pr({model.outcome})" if model.kind == "clogit" else model.probability(outcomes[k]))
-        session.data.add(name, from_nan(values[:, place]), storage, rows, label)
-    if names:
-        report_missing(session, names[0])
+    values = _predictions(call, model, kind, rows)
+    for name, outcome in targets.items():
+        place = model.outcomes.index(outcome) if values.shape[1] > 1 else 0
+        label = f"Pr({model.outcome})" if model.kind == "clogit" else model.probability(outcome)
+        label = f"equation-level score from {model.command}" if kind == "scores" else _LABELS.get(kind, label)
+        session.data.add(name, from_nan(values[:, place]), storage or session.default_type, rows, label)
+    report_missing(session, next(iter(targets)))
 
 
-def _predictions(model: Model, kind: str, frame: pd.DataFrame) -> Array:
+def _targets(call: Call, model: Model, kind: str, names: list[str]) -> dict[str, Level]:
+    """The outcome of each new variable."""
+    outcomes = (
+        model.outcomes if model.kind == "mlogit" or (model.kind, kind) == ("ologit", "pr") else model.reported[:1]
+    )
+    if "outcome" in call.options or kind == "stddp":
+        outcomes = _named(call, model, kind)[:1]
+    elif kind == "scores" and len(names) == len(outcomes) - 1:
+        outcomes = [outcome for outcome in outcomes if outcome != model.level(model.fit.base)]
+    if len(names) == 1 and names[0].endswith("*"):
+        names = [f"{names[0][:-1]}{k + 1}" for k in range(len(outcomes))]
+    if len(set(names)) != len(names) or len(names) not in (1, len(outcomes)):
+        raise StataError(f"predict needs one new name{', or one for each outcome' * (len(outcomes) > 1)}.", 103)
+    for name in names:
+        call.session.data.check_new(name)
+    return dict(zip(names, outcomes))
+
+
+def _named(call: Call, model: Model, kind: str) -> list[Level]:
+    text = call.options.text("outcome")
+    if kind == "stddp" and text.count(",") != 1:
+        raise StataError("stddp needs two outcomes, as in outcome(2, 3).")
+    return [model.chosen(word) for word in (text.split(",") if kind == "stddp" else [text])]
+
+
+def _predictions(call: Call, model: Model, kind: str, rows: Array) -> Array:
     """A column for each outcome, or a single one. A row with a level that the fit never saw is missing."""
+    frame = frame_of(call.session, [*model.variables, model.fit.record.group], rows)
     for name, levels in model.factors.items():
         frame[name] = frame[name].where(frame[name].isin([level.value for level in levels]))
     if frame.isna().any(axis=1).all():
         return np.full((len(frame), 1), np.nan)
-    if kind == "stdp":
-        return model.fit.predict(frame, "linear", interval=True)["std_error"].to_numpy().reshape(len(frame), -1)
+    if kind in ("stdp", "stddp"):
+        fit = model.fit if kind == "stdp" else model.fit.rebase(_named(call, model, kind)[1].value)
+        return fit.predict(frame, "linear", interval=True)["std_error"].to_numpy().reshape(len(frame), -1)
     values = model.fit.predict(frame, "linear" if kind in ("xb", "pu0") else "probability").to_numpy()
+    if kind == "scores":
+        observed = sample_frame(call.session, model.outcome, model.kind == "logit", [], rows).to_numpy(float)
+        chosen = observed == [outcome.value for outcome in model.outcomes]
+        return np.where(chosen.any(axis=1, keepdims=True), chosen - values, np.nan)
     with np.errstate(invalid="ignore"):
         return np.exp(-np.logaddexp(0, -values)) if kind == "pu0" else values
 
@@ -70,7 +95,7 @@ def _predictions(model: Model, kind: str, frame: pd.DataFrame) -> Array:
     "mfx",
     "mfx Compute",
     takes="if in",
-    options="PREDict() VARlist() at() dydx eyex eydx dyex noDiscrete NOWght noEsample Level()",
+    options="PREDict() VARlist() at() dydx eyex eydx dyex noDiscrete NOWght noEsample nose Level()",
 )
 def _mfx(session: Session, call: Call) -> None:
     model, options = last_model(call, "mlogit logit ologit"), call.options
@@ -84,7 +109,7 @@ def _mfx(session: Session, call: Call) -> None:
     )
     fit, place = model.fit, model.reported.index(outcome)
     centre = fit.margins(at=_point(call, model), data=averages.frame, weighted=bool(averages.weight))
-    point = {name: centre.labels.get(f"at_{name}", centre.labels.get(name))[0] for name in model.variables}
+    point = {name: value_set(centre, name) for name in model.variables}
     z, level, lines = "z" if centre.df is None else "t", f"{100 * call.level:g}% C.I.", []
     names = [name for name in predictors(call, model, options.text("varlist", "*")) if name not in fit.omitted]
     width = max([8, *(len(name) for name in names)])

@@ -6,31 +6,26 @@ import numpy as np
 
 from multilogit.scripts.stata.interpreter import execute
 from multilogit.scripts.stata.session import Session
-from multilogit.scripts.stata.syntax import (
-    confidence,
-    expect,
-    keyword,
-    unquoted,
-    whole_number,
-)
+from multilogit.scripts.stata.syntax import confidence, expect, keyword, unquoted, whole_number
 from multilogit.scripts.stata.table import Call, command
-from multilogit.scripts.stata.values import (
-    StataError,
-)
+from multilogit.scripts.stata.values import StataError
+from multilogit.scripts.stata.varlists import ABBREVIATING
 
-_HARMLESS = "MOre LInesize PAGEsize MATsize MEMory maxvar SCHeme Rmsg GRaphics LOGType varabbrev TRace"
+_HARMLESS = "MOre LInesize PAGEsize MATsize MEMory maxvar SCHeme Rmsg GRaphics LOGType TRace"
 
 
 @command("SEt", options="PERManently")
 def _set(session: Session, call: Call) -> None:
     name, value = expect(r"(\w+)\s*(.*)", call.text, "set name value").groups()
-    match keyword(name, f"OBs TYpe SEed Level {_HARMLESS}", "setting"):
+    match keyword(name, f"OBs TYpe SEed Level varabbrev {_HARMLESS}", "setting"):
         case "obs":
             session.data.extend(whole_number(value, "set obs", session.data.size))
         case "type":
             session.default_type = keyword(value, "float double", "default type")
         case "seed":
             session.random = np.random.default_rng(whole_number(value, "set seed"))
+        case "varabbrev":
+            ABBREVIATING.set(keyword(value, "on off", "setting of varabbrev") == "on")
         case "level":
             session.level = confidence(value)
 
@@ -47,7 +42,7 @@ def _log(session: Session, call: Call) -> None:
         session.say("(no log file is written: redirect this output to keep it)")
 
 
-@command("cls", "more", "compress", form="raw")
+@command("cls", "more", "compress", "GRaph drop", "GRaph close", "PRogram drop", "MATrix drop", form="raw")
 def _nothing(session: Session, call: Call) -> None:
     """These change no value."""
 

@@ -63,7 +63,7 @@ def _slopes(call: Call, model: Model, text: str) -> dict[str, str]:
     return found
 
 
-@command("mlogtest", options="Wald Lr COMBine LRCOMBine Hausman SUest SMhsiao iia ALL Base set()")
+@command("mlogtest", options="Wald Lr Combine LRCOMBine Hausman SUest SMhsiao iia ALL Base set()")
 def _mlogtest(session: Session, call: Call) -> None:
     model, typed = last_model(call, "mlogit"), {name.replace("lrcombine", "lrcomb") for name in call.options.typed}
     implied = set(_TESTS) if "all" in typed else {"hausman", "suest", "smhsiao"} if "iia" in typed else set()
@@ -133,7 +133,7 @@ def _binary_logits(session: Session, model: Model) -> list[str]:
     frame = frame_of(session, [model.outcome, *model.variables], np.flatnonzero(session.sample())).dropna()
     names, cuts = [*_slopes(Call(session), model, ""), "_cons"], model.outcomes[:-1]
     frames = (frame.assign(**{model.outcome: frame[model.outcome] > cut.value}) for cut in cuts)
-    tables = [np.roll(figures(solve("logit", model.fit.formula, {}, one).coefficients), -1, axis=0) for one in frames]
+    tables = [np.roll(figures(solve("logit", {}, model.fit.formula, one).coefficients), -1, axis=0) for one in frames]
     if any(len(table) != len(names) for table in tables):
         raise StataError("The data have changed since the fit. Fit again before brant, detail.", 459)
     order = [entry.position for entry in model.vector.entries if entry.is_slope and entry.position is not None]
@@ -145,7 +145,7 @@ def _binary_logits(session: Session, model: Model) -> list[str]:
     return [*layouts.grid([f"y_gt_{cut.token}" for cut in cuts], rows), "  legend: b/z"]
 
 
-@command("listcoef", options="Factor Percent Std Reverse gt lt ADJacent POSitive NEGative PValue() Help")
+@command("listcoef", options="Factor Percent Std Reverse gt lt ADJacent POSitive NEGative PValue() Delta() Help")
 def _listcoef(session: Session, call: Call) -> None:
     model, options = last_model(call), call.options
     several = model.kind == "mlogit"
@@ -155,11 +155,14 @@ def _listcoef(session: Session, call: Call) -> None:
         raise StataError("std needs a logit or ologit, and reverse does not apply to mlogit.")
     table, names = model.fit.odds().tidy(), {b: a for a, b in _slopes(call, model, call.text).items()}
     table = table[table["term"].isin(names) & ~(table["p_value"] > options.number("pvalue", 1))]
+    if "delta" in options:
+        table = table.assign(sd=options.number("delta", 1))
     b, sd = table["estimate"].to_numpy(), table["sd"].to_numpy()
+    spread = "delta" if "delta" in options else "sd"
     title, columns = _scales(call, model, b, sd)
     z = "z" if model.fit.record.df is None else "t"
     columns = {"b": (b, 4), z: (table["statistic"], 3), f"P>|{z}|": (table["p_value"], 3), **columns}
-    columns |= {} if several else {"SDofX": (sd, 3)}
+    columns |= {} if several else {"SDofX" if spread == "sd" else "Delta": (sd, 3)}
     cells = zip(*([fixed(value, digits) for value in values] for values, digits in columns.values()))
     rows = []
     for row, text in zip(table.to_dict("records"), cells):
@@ -170,10 +173,9 @@ def _listcoef(session: Session, call: Call) -> None:
         gap, sign = first.value - second.value, row["estimate"]
         filters = {"gt": gap > 0, "lt": gap < 0, "adjacent": abs(gap) == 1, "positive": sign > 0, "negative": sign < 0}
         if all(passed for name, passed in filters.items() if name in options):
-            rows.append((f"{names[row['term']]} (sd={fixed(row['sd'], 3)})", f"{first} vs {second}", text))
-    session.say(
-        "", f"{model.command} (N={count(float(model.results['N']))}): {title}", *layouts.grid(list(columns), rows)
-    )
+            rows.append((f"{names[row['term']]} ({spread}={fixed(row['sd'], 3)})", f"{first} vs {second}", text))
+    heads = [name.replace("StdX", "Delta") if spread == "delta" else name for name in columns]
+    session.say("", f"{model.command} (N={count(float(model.results['N']))}): {title}", *layouts.grid(heads, rows))
 
 
 def _scales(call: Call, model: Model, b: Any, sd: Any) -> tuple[str, dict[str, tuple[Any, int]]]:

@@ -26,6 +26,8 @@ from multilogit.scripts.stata.values import (
 )
 from multilogit.scripts.stata.varlists import variable, varlist
 
+_RULE = re.compile(rf"([^()=]+)=\s*([^\s()\"]+)\s*({QUOTED}|\w+(?=\s*\)))?")  # from, to and a label
+
 
 def assignment(session: Session, call: Call) -> tuple[str, str, str]:
     """The storage type, the name and the right side of `[type] name = ...`."""
@@ -99,10 +101,16 @@ def _keep(session: Session, call: Call) -> None:
     data.changed |= not kept.all()
 
 
-@command("REName")
+@command("REName", options="Lower Upper")
 def _rename(session: Session, call: Call) -> None:
     data, usage = session.data, "rename old new, or rename (old1 old2) (new1 new2)"
-    before, after = (side.strip("()") for side in expect(r"(\w+|\(.+?\))\s+(\w+|\(.+\))", call.text, usage).groups())
+    if call.options.typed:
+        before = " ".join(call.variables())
+        after = before.lower() if "lower" in call.options else before.upper()
+    else:
+        before, after = (
+            side.strip("()") for side in expect(r"(\w+|\(.+?\))\s+(\w+|\(.+\))", call.text, usage).groups()
+        )
     old, new = varlist(before, data.variables), [valid_name(name) for name in after.split()]
     renamed = {dict(zip(old, new)).get(name, name): column for name, column in data.variables.items()}
     if len(old) != len(new) or len(renamed) < len(data.variables):
@@ -131,14 +139,13 @@ def _expand(session: Session, call: Call) -> None:
     session.say(f"({counted(data.size - before, 'observation')} created)")
 
 
-@command("recode", takes="text if in", options="Generate() PREfix() COPYrest")
+@command("recode", takes="text if in", options="Generate|INTO() PREfix() Label() COPYrest")
 def _recode(session: Session, call: Call) -> None:
     data, options, rows = session.data, call.options, call.rows()
     listed, text = expect(
         r"([^(=]+?)\s*(\(.*|(?<=\s)[-0-9.].*=.*)", call.text, "recode x (1 2 = 1) (3/max = 2)"
     ).groups()
-    rules = re.findall(rf"([^()=]+)=\s*([^\s()\"]+)\s*({QUOTED})?", text)
-    if not rules or len(rules) != re.sub(QUOTED, "", text).count("="):
+    if not (rules := _RULE.findall(text)) or _RULE.sub("", text).strip("() \t"):
         raise ScriptError(f"Cannot read the rules {text[:200]}. Write them like (1 2 = 1) (3/max = 2).")
     names = varlist(listed, data.variables)
     targets = options.text("generate").split() or [options.text("prefix") + name for name in names]
@@ -157,8 +164,8 @@ def _recode(session: Session, call: Call) -> None:
             continue
         data.add(target, new, promoted(data.variables[name].storage, new), label=f"RECODE of {name}")
         if labels:
-            data.value_labels[target] = labels
-            data.update(target, value_label=target)
+            data.value_labels[label_set := valid_name(options.text("label", target))] = labels
+            data.update(target, value_label=label_set)
         session.say(f"({counted(int((data[target] != old).sum()), 'difference')} between {name} and {target})")
 
 
