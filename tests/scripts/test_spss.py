@@ -218,3 +218,9 @@ def test_list_takes_var_for_variables():
     output = ml.run("LIST VAR=b.", pd.DataFrame({"a": [17], "b": [23]}), language="spss").output
     assert "23" in output
     assert "17" not in output
+
+
+def test_a_float_covariate_is_widened_exactly():
+    data = pd.DataFrame({"y": [1, 2, 3, 2, 1, 3, 3, 1, 2], "x": [1000 + k / 10 for k in range(9)]}).astype("float32")
+    (fit,) = ml.run("NOMREG y WITH x /PRINT=CELLPROB.", data).fits
+    assert fit.llf == pytest.approx(ml.mlogit("y ~ x", data.astype(float)).llf, rel=1e-10)

@@ -216,7 +216,7 @@ def test_input():
         ("gen Y = x\nrename Y, lower", [1, 2, 4, 8]),
         ("foreach v of newlist a1-a3 {\ngen `v' = 1\n}\negen y = rowtotal(a*)", [3] * 4),
         ("global a 1\nmacro drop _all\ngraph drop _all\ngen y = 2$a", [2] * 4),
-        ("set varabbrev off\ngen yy = 1\ncapture drop y\ngen y = yy", [1] * 4),
+        ("set varabbrev off\ngen yy = 1\ncapture drop y\nscalar y = 0\ngen y = yy + y", [1] * 4),
     ],
 )
 def test_variables_made_in_other_ways(script, expected):

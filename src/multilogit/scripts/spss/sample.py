@@ -53,6 +53,8 @@ class Sample:
         self.base = self._base(request.base)
         # An invalid case loses its outcome, so that every model leaves it out and `fit.sample` still suits the data.
         columns: dict[str, Any] = {name: column.array for name, column in values.items()}
+        # `values` tidies 4-byte floats for categories, but a covariate must keep every bit.
+        columns |= {name: data.frame[name].array for name in request.covariates if data.frame[name].dtype == np.float32}
         for name, levels in self.levels.items():
             columns[name] = pd.Categorical.from_codes(levels.positions, levels.names)
         self.freq = data.weight and data.weight + "`" * (data.weight in columns)

@@ -29,7 +29,7 @@ from multilogit.scripts.stata.values import (
     numeric,
     read_number,
 )
-from multilogit.scripts.stata.varlists import variable
+from multilogit.scripts.stata.varlists import ABBREVIATING, variable
 
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -107,7 +107,7 @@ class Scope:
         known = {**session.scalars, "_pi": math.pi, "_rc": float(session.return_code), "_cons": 1.0}
         # As in Stata, a variable wins over a scalar, even by abbreviation.
         longer = [name for name in session.data.variables if name.startswith(word)]
-        if word in known and word not in longer and len(longer) != 1:
+        if word in known and word not in longer and (len(longer) != 1 or not ABBREVIATING.get()):
             return constant(known[word])
         values = session.data[variable(word, session.data.variables)]
         return values[self.rows] if len(values) else blank(1, is_text(values))

@@ -118,7 +118,8 @@ def _mfx(session: Session, call: Call) -> None:
         found = (
             fit.changes(between={name: (0, 1)}, at=point) if dummy else fit.margins(at=point, dydx=name, effect=effect)
         )
-        b, se, statistic, p, low, high = figures(replace(found, level=call.level))[place]
+        b, *rest = figures(replace(found, level=call.level))[place]
+        se, statistic, p, low, high = [np.nan] * 5 if "nose" in options else rest
         error = re.sub(r"^0\.", ".", fixed(se, 5))
         cells = f"{general(b):>11}{error:>12}{fixed(statistic, 2):>8}{fixed(p, 3):>8}{general(low, 8):>10}"
         lines.append(
