@@ -1,11 +1,13 @@
 """The fit as users meet it: labels, accessors, the printed table and mistakes."""
 
 import doctest
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 from support import survey
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import multilogit as ml
 from multilogit import api
@@ -59,6 +61,15 @@ def test_labelled_and_bare_data_score_alike():
     for fit in (bare, labelled):
         np.testing.assert_allclose([fit.predict(DATA), fit.predict(LABELLED)], [bare.predict()] * 2)
     np.testing.assert_allclose(bare.predict(DATA.iloc[3]), bare.predict()[3:4])
+
+
+def test_a_fit_gives_blas_its_threads_back():
+    ml.mlogit("y ~ x", DATA)  # loads every BLAS that it uses
+    with threadpool_limits(2):
+        before = threadpool_info()
+        with ThreadPoolExecutor(3) as pool:
+            assert len({fit.llf for fit in pool.map(lambda _: ml.mlogit("y ~ x", DATA), range(9))}) == 1
+        assert threadpool_info() == before
 
 
 def test_the_default_base_is_the_most_frequent_by_weight():

@@ -2,11 +2,12 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 _PATIENCE = 1.0
 
 
@@ -59,6 +60,13 @@ def counting(label: str, total: int) -> Iterator[int]:
         yield done
     if bar is not None:
         bar.total = None
+
+
+def passing(results: Iterable[T], total: int | None) -> Iterator[T]:
+    """The results of one pass over the data, part by part, with its progress shown."""
+    for done, result in enumerate(results, 1):
+        advance(done, total)
+        yield result
 
 
 def advance(done: int, total: int | None) -> None:

@@ -6,9 +6,9 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from operator import length_hint
 from typing import Any, ClassVar, Generic, TypeVar
@@ -40,7 +40,7 @@ class Blocks(Generic[T]):
 
     def expand(self, step: Callable[[T], list[U]]) -> "Blocks[U]":
         """Replace each block by any number of blocks."""
-        return replace(self, steps=(*self.steps, step))  # type: ignore[return-value]
+        return type(self)(self.parts, (*self.steps, step))  # type: ignore[return-value]
 
     def map(self, step: Callable[[T], U]) -> "Blocks[U]":
         return self.expand(partial(_listed, step))
@@ -67,10 +67,9 @@ class Blocks(Generic[T]):
             yield from blocks
 
     def _each(self, job: Callable[[Any], Any]) -> Iterator[Any]:
-        alone = isinstance(self.parts, Sized) and len(self.parts) < 2
-        for done, result in enumerate(map(job, self.parts) if alone else _in_threads(job, self.parts), 1):
-            progress.advance(done, length_hint(self.parts) or None)
-            yield result
+        if isinstance(self.parts, list) and len(self.parts) == 1:  # small data need neither threads nor a progress bar
+            return iter([job(self.parts[0])])
+        return progress.passing(_in_threads(job, self.parts), length_hint(self.parts) or None)
 
 
 def _listed(step: Callable[[Any], Any], block: Any) -> list[Any]:
@@ -156,14 +155,17 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self.lock:
             if not self.callers:
-                self.limit = _blas().limit(limits=1)
+                self.before = [library.get_num_threads() for library in _blas()]
+                for library in _blas():
+                    library.set_num_threads(1)
             self.callers += 1
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.callers -= 1
             if not self.callers:
-                self.limit.restore_original_limits()
+                for library, threads in zip(_blas(), self.before):
+                    library.set_num_threads(threads)
 
 
 serial_blas = _SerialBlas()
@@ -174,4 +176,4 @@ def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which must be loaded to be found)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers

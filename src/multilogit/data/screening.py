@@ -1,7 +1,7 @@
 """Decide which rows of a partition enter the fit, and count what they hold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -195,6 +195,8 @@ def census(plan: Plan, part: Part) -> dict[str, Any]:
             declared = tuple(levels.tolist()) if part.kinds[name] == "category" else None
         if found["cases"]:
             variable = describe(part.frame, name, part.kinds[name], declared)
+            if declared and name == plan.outcome:
+                variable = replace(variable, ordered=bool(part.frame[name].dtype.ordered))
             found["variables"][name] = {_signature(variable): [variable]}
     if not everyone:
         gone = part.categories[plan.outcome].present(~part.used)[: limits.LEVELS]

@@ -30,13 +30,21 @@ class Frame:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame.copy(deep=False)  # copy on write shields it from the user's later edits
+        self.attrs, self.frame.attrs = self.frame.attrs, {}
         self.names: Sequence[Any] = frame.columns.tolist()
         if not all(isinstance(name, str) for name in self.names):
             self.frame.columns = self.names = [str(name) for name in self.names]
 
     def frames(self, columns: Sequence[str]) -> Blocks[pd.DataFrame]:
         check_names(columns, self.names)
-        return Blocks([self.frame])
+        if not self.attrs:
+            return Blocks([self.frame])
+        # pandas copies a frame's labels whenever a column is taken, so keep only those that are needed.
+        frame = self.frame[list(columns)]
+        frame.attrs = dict(self.attrs)
+        for key in {"codes", "labels"} & self.attrs.keys():
+            frame.attrs[key] = {name: self.attrs[key][name] for name in columns if name in self.attrs[key]}
+        return Blocks([frame])
 
 
 class Arrow:

@@ -25,7 +25,7 @@ class Variable:
     levels: tuple[Any, ...] | None = None  # None for a variable that the model uses as a number
     codes: dict[Any, float] = field(default_factory=dict)  # label to code
     label: str = ""
-    ordered: bool = False  # the column was an ordered categorical
+    ordered: bool = False  # an outcome that was an ordered categorical
 
     @property
     def title(self) -> str:
@@ -126,13 +126,12 @@ def _as_number(value: Any) -> float | None:
 
 def describe(frame: pd.DataFrame, name: str, kind: str, levels: tuple[Any, ...] | None = None) -> Variable:
     """A column's variable, with the labels and the validated codes that its frame carries."""
-    ordered = kind == "category" and bool(frame[name].dtype.ordered)
     if not frame.attrs:
-        return Variable(name, kind, levels, ordered=ordered)
+        return Variable(name, kind, levels)
     from multilogit.data.labels import codes_of, value_labels, variable_labels
 
     codes = codes_of(frame, name) if kind in ("text", "category") else value_labels(frame, name)
-    return Variable(name, kind, levels, dict(codes or {}), variable_labels(frame).get(name, ""), ordered)
+    return Variable(name, kind, levels, dict(codes or {}), variable_labels(frame).get(name, ""))
 
 
 def as_numbers(frame: pd.DataFrame, name: str, column: pd.Series, kind: str) -> Array:

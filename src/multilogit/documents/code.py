@@ -54,7 +54,7 @@ def _data(fitted: Fitted) -> str:
         arguments = [literal(Path(source.path).absolute().name), *_keywords(source.options)]
         return f"data = ml.scan({', '.join(arguments)})"
     frame = getattr(source, "frame", None)
-    if source is not None and source.held and frame is not None and "source" in frame.attrs:
+    if frame is not None and "source" in getattr(source, "attrs", ()):
         for item in (files("multilogit.data") / "examples_data").iterdir():
             if item.name.endswith(".csv") and frame.equals(example(name := item.name.removesuffix(".csv"))):
                 return f"data = ml.example({name!r})"

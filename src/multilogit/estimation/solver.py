@@ -86,6 +86,8 @@ def climb(
 ) -> Summit:
     """A `wary` climb stops at the first sign of a flat. Without `finish` it never needs the exact information."""
     newton, root = guess is None, guess
+    # An outlier holds steps back until its own prediction settles, so the finish is judged on its scale too.
+    scales = np.array([space.units, np.maximum(space.units, space.spreads)])
     point = objective(theta, newton)
     log, last = [point.value], np.inf
     memory: list[tuple[Array, Array, float]] = []
@@ -96,11 +98,9 @@ def climb(
         if root is None or not np.isfinite(point.value) or (wary and point.information is not None and exact is None):
             return Summit("short", point.theta, point.value, root, log)
         step = _direction(point.gradient, root, memory)
-        size, gain = float(np.abs(step * space.units).max()), float(step @ point.gradient)
-        reach = 5 + np.abs(point.theta * space.units).max()
+        (size, swing), gain = np.abs(step * scales).max(axis=1).tolist(), float(step @ point.gradient)
+        reach = 5 + float(np.abs(point.theta * space.units).max())
         negligible = gain < (1e-13 if penalised else 1e-17) * space.weight  # a log determinant has more rounding
-        # An outlier holds steps back until its own prediction settles, so the finish is judged on its scale too.
-        swing = max(size, float(np.abs(step * space.spreads).max()))
         # Rounding puts a floor under the step, which shows as negligible steps that no longer shrink.
         arrived = swing < tolerance or (negligible and last / 2 < swing < 1e-6 * reach)
         if arrived and (exact is not None or not finish):

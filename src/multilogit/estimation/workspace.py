@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Workspace:
 
 def encoded(sample: Sample, design: Design, basis: Basis, shape: tuple[int, ...]) -> Blocks[Block]:
     """`shape` is that of a case: empty, or the number of alternatives."""
-    width = len(design.columns) * int(np.prod(shape))
+    width = len(design.columns) * prod(shape)
     room = width + 2 * len(sample.selector.outcome.levels or ())
     room = min(room, 64 + room // 16)  # a wide model's sums are costly to merge, so its blocks stay long
     blocks = sample.rows.expand(lambda rows: rows.split(room)).keep().map(partial(encode, design, basis))
@@ -50,7 +51,7 @@ def prepare(sample: Sample, design: Design, head: Rows, parameters: int) -> Work
     basis = Basis(conditioning.centre_of(raw) if design.intercept else np.zeros(len(raw)))
     blocks = encoded(sample, design, basis, head.shape[:-1])
     stride = sample.tally.cases // _PROBES + 1
-    rates = pilot.Rates.of(sample, len(basis.shift) * int(np.prod(head.shape[:-1])), parameters)
+    rates = pilot.Rates.of(sample, len(basis.shift) * prod(head.shape[:-1]), parameters)
     inspect = partial(_inspect, stride, None if blocks.remote else rates)
     gram, probes, picks = blocks.sweep(inspect)
     if not np.isfinite(gram).all() or (gram.diagonal()[gram.diagonal() > 0] < 1e-250).any():

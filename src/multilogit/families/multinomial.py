@@ -1,7 +1,9 @@
 """Multinomial logit: eta_j = b_j x, with b = 0 for a reference outcome. Binary logit is its two-outcome case."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import starmap
+from operator import iadd
 
 import numpy as np
 
@@ -64,11 +66,12 @@ class Multinomial(Softmax):
 
     def information(self, p: Array, w: Array, x: Array) -> Array:
         first, second = self._pairs
-        step = max(_PAIR_WEIGHTS // len(first), 256)
-        weighted, total = p * w, np.zeros((len(first), self.width, self.width))
-        for rows in (slice(start, start + step) for start in range(0, len(w), step)):
-            total += weighted_grams(weighted[first, rows] * p[second, rows], x[:, rows])
-        return total
+        step, weighted = max(_PAIR_WEIGHTS // len(first), 256), p * w
+        parts = (slice(start, start + step) for start in range(0, len(w) or 1, step))
+        pieces = (
+            (weighted[:, rows].take(first, axis=0) * p[:, rows].take(second, axis=0), x[:, rows]) for rows in parts
+        )
+        return reduce(iadd, starmap(weighted_grams, pieces))
 
     def unpack(self, packed: Array) -> Array:
         first, second = self._pairs

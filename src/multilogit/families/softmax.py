@@ -20,8 +20,9 @@ class Softmax:
         loglik -= np.log(total)
         p *= np.reciprocal(total, out=total)
         residual = np.negative(p)
-        residual.reshape(-1)[chosen] = 0
-        residual.reshape(-1)[chosen] = -residual.sum(axis=0)  # 1 - p would lose its digits where p is near 1
+        flat = residual.reshape(-1)
+        flat[chosen] = 0
+        flat[chosen] = -residual.sum(axis=0)  # 1 - p would lose its digits where p is near 1
         return loglik, residual, p
 
     def probabilities(self, eta: Array) -> Array:

@@ -212,18 +212,18 @@ class Design:
         spanned: set[frozenset[Any]] = set()
         total = 0
         for term in [()] * intercept + list(terms):
-            ids = [place[atom] for atom in term]
+            ids, label = [place[atom] for atom in term], term_name(term)
             codings = [self.codings[i] for i in ids]
             ranges = [coding.chosen or range(len(coding.labels)) for coding in codings]
             total += prod(max(len(cells) - 1, 1) for cells in ranges)
-            _check_size(max(total, prod(map(len, ranges)) // 16, 2 ** len(ids) // 16), f"The term {term_name(term)}")
+            _check_size(max(total, prod(map(len, ranges)) // 16, 2 ** len(ids) // 16), f"The term {label}")
             keys = [coding.factor.name if coding.factor and not coding.chosen else i for i, coding in zip(ids, codings)]
             inputs = frozenset(name for coding in codings for name in coding.inputs)
             for cell in product(*ranges):
                 active = frozenset(key for key, coding, i in zip(keys, codings, cell) if i != coding.reference)
                 if active not in spanned:
                     name = ":".join(coding.labels[i] for coding, i in zip(codings, cell)) or "Intercept"
-                    yield Column(name, term_name(term), tuple(zip(ids, cell)), inputs)
+                    yield Column(name, label, tuple(zip(ids, cell)), inputs)
             optional = [key for key, c in zip(keys, codings) if c.reference is not None or (c.factor and not c.chosen)]
             for size in range(len(optional) + 1):
                 spanned.update(frozenset(keys).difference(left) for left in combinations(optional, size))

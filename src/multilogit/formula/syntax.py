@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 
@@ -49,7 +50,7 @@ class Formula:
     intercept: bool
     chooser_terms: tuple[Term, ...] | None = None  # after a |
 
-    @property
+    @cached_property
     def atoms(self) -> list[Atom]:
         return list(dict.fromkeys(atom for term in (*self.terms, *(self.chooser_terms or ())) for atom in term))
 

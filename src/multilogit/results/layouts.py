@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.internals import create_dataframe_from_blocks
 
 from multilogit.arrays import Array
@@ -35,13 +36,13 @@ def label_column(values: list[Any]) -> Any:
     """Labels as an array that keeps their types: 2 stays 2 beside a None."""
     kinds = set(map(type, values))
     if kinds == {str}:
-        return pd.array(values, dtype=_text_type())
+        return pd.arrays.ArrowStringArray(pa.array(values, pa.large_string()), dtype=_text_type())
     return np.array(values) if kinds and (kinds <= {int, float} or kinds == {bool}) else pd.array(values, dtype=object)
 
 
 @cache
 def _text_type() -> Any:
-    return pd.api.types.pandas_dtype("str")
+    return pd.StringDtype("pyarrow", np.nan)
 
 
 def tidy(labels: Mapping[str, list[Any]], figures: Mapping[str, Array]) -> pd.DataFrame:
