@@ -56,7 +56,7 @@ def encoding_of(path: Path) -> str:
         raise DataError(f"{path.name} is not a text file. Give it the extension of its real format.")
     # One byte is scored, since on more a short text in UTF-8 can score better as cp1252.
     match = from_bytes(sample, steps=1, chunk_size=1, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None or (match.encoding != "utf_16" and b"\0" in sample[:200]):
+    if match is None or (match.encoding != "utf_16" and b"\0" in sample[:200].partition(b"\n")[0]):
         raise UnicodeError("it is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
     return match.encoding
 
