@@ -121,8 +121,10 @@ def _dask_frame(source: "Files") -> Any:
     import dask.dataframe as dd
     import pandas as pd
 
+    from multilogit.data.readers.contents import PARQUET
+
     first = source.files[0]
-    if len(source.files) == 1 and first.path.suffix.lower() in (".parquet", ".pq") and not first.constants:
+    if len(source.files) == 1 and first.path.suffix.lower() in PARQUET and not first.constants:
         return dd.read_parquet(str(first.path), index=False)
     meta = pd.DataFrame(columns=source.names)
     return dd.from_map(partial(_partition, options=source.options), source.files, meta=meta, enforce_metadata=False)

@@ -16,14 +16,13 @@ import pandas as pd
 from multilogit.data import readers
 from multilogit.data.blocks import Blocks
 from multilogit.data.columns import kind_of
+from multilogit.data.readers.contents import COMPRESSED, PARQUET, TEXT, version_of
 from multilogit.data.sample import merged_order
 from multilogit.errors import DataError, listing, unknown
 
 T = TypeVar("T")
 STREAM_ABOVE = 2_000_000  # rows
 _BATCH_CELLS = 2_500_000
-_BYTES_PER_ROW = {".gz": 20, ".bz2": 20, ".xz": 20, ".zst": 20, ".zip": 20}  # a guess, where rows cannot be counted
-_PARQUET, _TEXT = (".parquet", ".pq"), (".csv", ".tsv", ".tab", ".txt", ".dat")
 
 
 class Stream(Blocks[T]):
@@ -41,7 +40,7 @@ class File:
     version: tuple[int, ...]
 
     def check(self) -> None:
-        if _version(self.path) != self.version:
+        if version_of(self.path) != self.version:
             what = "has changed" if self.path.exists() else "has vanished"
             raise DataError(f"{self.path} {what} since it was first read. Let it settle, and start again.")
 
@@ -62,14 +61,6 @@ class File:
             self.check()
             raise
         self.check()
-
-
-def _version(path: Path) -> tuple[int, ...]:
-    try:
-        status = path.stat()
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class Files:
@@ -157,12 +148,12 @@ def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
 def _count_rows(path: Path) -> int:
     """Exactly for Parquet, and well enough for the rest to decide on streaming and to draw a progress bar."""
     suffix, size = path.suffix.lower(), path.stat().st_size
-    if suffix in _PARQUET:
+    if suffix in PARQUET:
         from pyarrow.parquet import read_metadata
 
         return int(read_metadata(path).num_rows)
-    if suffix not in _TEXT:
-        return size // _BYTES_PER_ROW.get(suffix, 500)
+    if suffix not in TEXT:
+        return size // (20 if suffix in COMPRESSED else 500)  # a guess at the bytes in a row
     with path.open("rb") as file:
         blocks = iter(partial(file.read, 2**22), b"")
         sampled = [(len(block), block.count(b"\n") or block.count(b"\r")) for _, block in zip(range(4), blocks)]
@@ -180,7 +171,7 @@ def scan(path: str | os.PathLike[str], *, stream: bool | None = None, **options:
         visible = (
             item for item in root.rglob("*") if not any(part[0] in "._" for part in item.relative_to(root).parts)
         )
-        paths = [item for item in visible if item.suffix.lower() in _PARQUET and item.is_file()]
+        paths = [item for item in visible if item.suffix.lower() in PARQUET and item.is_file()]
     elif not root.exists() and re.search(r"[*?[]", str(path)):
         matches = map(Path, glob.glob(str(root), recursive=True))  # noqa: PTH207  (Path.glob takes no absolute pattern)
         paths = [item for item in matches if item.is_file()]
@@ -196,7 +187,7 @@ def scan(path: str | os.PathLike[str], *, stream: bool | None = None, **options:
             folders[name] = pd.to_numeric(folders[name])
     files = []
     for i, item in enumerate(paths):
-        version, names = _version(item), readers.column_names(item, **options)
+        version, names = version_of(item), readers.column_names(item, **options)
         files.append(File(item, names, {name: folders[name].iloc[i] for name in folders if name not in names}, version))
     return Files(str(path), files, options, stream)
 

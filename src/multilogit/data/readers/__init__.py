@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from multilogit.data.readers.arrow import from_arrow
-from multilogit.data.readers.contents import COMPRESSED, TEXT, Contents, Options, as_texts, spelt
+from multilogit.data.readers.contents import COMPRESSED, PARQUET, TEXT, Contents, Options, as_texts, spelt, version_of
 from multilogit.errors import DataError, MultilogitError, OptionError, listing, unknown
 
 __all__ = ["SUFFIXES", "batches", "column_names", "from_arrow", "read"]
@@ -23,7 +23,7 @@ _FORMATS = {
     "excel": ((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (*_CELL_OPTIONS, "sheet")),
     "stata": ((".dta",), ()),
     "readstat": ((".sav", ".zsav", ".sas7bdat", ".xpt"), ("encoding",)),
-    "arrow": ((".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc"), ()),
+    "arrow": ((*PARQUET, ".arrow", ".arrows", ".feather", ".ipc"), ()),
 }
 SUFFIXES = tuple(suffix for suffixes, _ in _FORMATS.values() for suffix in suffixes)
 """What can be read, as values of `Path.suffix.lower()`."""
@@ -113,11 +113,9 @@ def _open(path: str | os.PathLike[str], options: Options, remember: bool = False
     if not file.exists():
         nearby = [item.name for item in file.parent.glob("*") if item.suffix.lower() in SUFFIXES]
         raise DataError(unknown("file", file.name, sorted(nearby), f"in {file.parent}"))
-    status = file.stat()
-    if not status.st_size:
+    if not file.stat().st_size:
         raise DataError(f"{file.name} is empty (0 bytes). Save or download it again.")
-    version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return _remembered(file, options, version) if remember else _contents(file, options)
+    return _remembered(file, options, version_of(file)) if remember else _contents(file, options)
 
 
 @lru_cache(maxsize=256)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from multilogit.data.labels import decode, value_labels
-from multilogit.data.readers.contents import Contents, Options
+from multilogit.data.readers.contents import PARQUET, Contents, Options
 from multilogit.data.readers.stored import EXACT
 
 
@@ -111,7 +111,7 @@ def rebatched(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
 
 
 def contents(path: Path, options: Options) -> Contents:
-    if path.suffix.lower() in (".parquet", ".pq"):
+    if path.suffix.lower() in PARQUET:
         import pyarrow.parquet as pq
 
         with pq.ParquetFile(path) as file:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ from multilogit.errors import OptionError, choose
 
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".dat")
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
+PARQUET = (".parquet", ".pq")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,15 @@ class Contents:
 
     names: list[str]
     frames: Callable[[list[str], int | None], Iterator[pd.DataFrame]]
+
+
+def version_of(path: Path) -> tuple[int, ...]:
+    """What changes whenever the file does; empty if it is gone."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def as_texts(items: Any) -> list[str]:
