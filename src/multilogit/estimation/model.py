@@ -43,6 +43,11 @@ class Model:
     def outcomes(self) -> tuple[Any, ...]:
         return self.outcome.levels or ()
 
+    @property
+    def case_size(self) -> int:
+        """How many numbers one case takes once it is encoded."""
+        return len(self.design.columns) * (self.family.outcomes if self.design.choice else 1)
+
     def likelihood(self, blocks: Blocks[Block], firth: bool) -> Likelihood:
         if not firth:
             return Likelihood(self.family, blocks)

@@ -183,8 +183,7 @@ class Averages:
 
 
 def _split(model: Model, rows: Blocks[Rows], more: int = 0) -> Blocks[Rows]:
-    size = model.family.outcomes
-    room = len(model.design.columns) * (size if model.design.choice else 1) + size * size + more
+    room = model.case_size + model.family.outcomes**2 + more
     return rows.expand(lambda block: block.split(room)).keep()
 
 

@@ -22,7 +22,7 @@ Entries = dict[str, tuple[str, float]]
 def sample_blocks(fitted: Fitted, feature: str) -> Blocks[Rows]:
     """The estimation sample, in blocks small enough to encode."""
     model = fitted.model
-    room = len(model.design.columns) * (model.family.outcomes if model.design.choice else 1) + 2 * model.family.outcomes
+    room = model.case_size + 2 * model.family.outcomes
     return fitted.need_evidence(feature).sample.rows.expand(lambda rows: rows.split(room)).keep()
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from multilogit.arrays import Array
 from multilogit.data.blocks import Blocks
 from multilogit.data.columns import text
 from multilogit.data.rows import Rows
+from multilogit.data.sampling import check_seed
 from multilogit.errors import NotApplicableError, OptionError, choose, listing
 from multilogit.estimation.fitted import Fitted
 from multilogit.estimation.model import Model
@@ -31,7 +31,7 @@ def _by_row(
     model: Model, frame: pd.DataFrame, rows: Rows, compute: Compute, shape: tuple[int, ...], room: int = 0
 ) -> Array:
     """Results for every row of the frame, with NaN for rows that have none. `shape` is that of one row's results."""
-    size, complete = model.family.outcomes, len(rows) == len(frame)
+    complete = len(rows) == len(frame)
     out = np.empty((*shape, len(frame))) if complete else np.full((*shape, len(frame)), np.nan)
 
     def fill(block: Rows) -> None:
@@ -42,7 +42,7 @@ def _by_row(
             offered = block.tags["available"]
             out[..., 0, position[offered]] = np.broadcast_to(result, (*shape[:-1], *offered.shape))[..., offered]
 
-    Blocks(rows.split(len(model.design.columns) * (size if model.design.choice else 1) + 2 * size + room)).sweep(fill)
+    Blocks(rows.split(model.case_size + 2 * model.family.outcomes + room)).sweep(fill)
     return out
 
 
@@ -210,8 +210,7 @@ def gathered(pieces: Blocks[Any]) -> Any:
 
 
 def simulate(fitted: Fitted, data: Any, seed: int | None) -> pd.Series:
-    if seed is not None and not (isinstance(seed, Integral) and seed >= 0):
-        raise OptionError(f"seed={seed!r} is not a whole number of 0 or more.")
+    check_seed(seed)  # its default of 0 is not used: with no seed, every call draws afresh
     reader, entropy = Reader.of(fitted, lenient=data is None), np.random.SeedSequence(seed).entropy
 
     def draw(model: Model, partition: int, rows: Rows) -> Array:

@@ -88,7 +88,7 @@ def _together(host: Fitted, guest: Fitted) -> _Pair:
     places = [model.outcomes.index(outcome) for outcome in host.model.outcomes if model.outcomes]
     if model.design.choice:  # without alternative=, it has only as many slots as its largest case
         model = replace(model, family=Conditional(size, model.basis.width))
-    room = (len(model.design.columns) + len(host.model.design.columns)) * (size if model.design.choice else 1)
+    room = model.case_size + host.model.case_size
 
     def paired(pair: tuple[pd.DataFrame, Rows]) -> list[tuple[Rows, Rows]]:
         return list(zip(pair[1].split(room), _transplanted(model, places, *pair).split(room))) if len(pair[1]) else []
