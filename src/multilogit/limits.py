@@ -6,6 +6,7 @@ PARAMETERS = 5_000
 FORMULA_LENGTH = 100_000  # characters
 FORMULA_NESTING = 100
 TERMS = 5_000
+CLUSTERS = 5_000_000
 CLUSTER_TOTALS = 100_000_000  # clusters times the numbers summed for each
 MARGINS = 100_000  # estimates in one result
 MARGIN_JACOBIAN = 50_000_000  # estimates times parameters

@@ -12,9 +12,9 @@ _PATIENCE = 1.0
 
 
 class _Bar:
-    def __init__(self, label: str, total: int | None) -> None:
-        self.label, self.total = label, total
-        self.done = self.passes = 0
+    def __init__(self, label: str) -> None:
+        self.label, self.passes = label, 0
+        self.counting = False  # a count is shown in place of the passes
         self.began = time.monotonic()
         self.display: Any = None
 
@@ -40,7 +40,7 @@ def task(label: str) -> Iterator[None]:
     if _current.get() is not None or sys.stderr is None or not sys.stderr.isatty():
         yield
         return
-    bar = _Bar(label, None)
+    bar = _Bar(label)
     token = _current.set(bar)
     try:
         yield
@@ -55,11 +55,11 @@ def counting(label: str, total: int) -> Iterator[int]:
     bar = _current.get()
     for done in range(total):
         if bar is not None:
-            bar.total = total
+            bar.counting = True
             bar.draw(label, done, total)
         yield done
     if bar is not None:
-        bar.total = None
+        bar.counting = False
 
 
 def passing(results: Iterable[T], total: int | None) -> Iterator[T]:
@@ -72,6 +72,6 @@ def passing(results: Iterable[T], total: int | None) -> Iterator[T]:
 def advance(done: int, total: int | None) -> None:
     """Report that a pass over the data has finished `done` of its parts."""
     bar = _current.get()
-    if bar is not None and bar.total is None:
+    if bar is not None and not bar.counting:
         bar.passes += done == 1
         bar.draw(f"{bar.label}, pass {bar.passes}", done, total)

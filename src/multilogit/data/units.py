@@ -10,7 +10,7 @@ from multilogit.arrays import Array
 from multilogit.data.columns import Categories
 from multilogit.errors import LimitError
 
-_MERGE = {"rows": "sum", "cases": "sum", "members": "sum", "weight": "sum", "fpc_low": "min", "fpc_high": "max"}
+_MERGE = {"cases": "sum", "members": "sum", "weight": "sum", "fpc_low": "min", "fpc_high": "max"}
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Units:
     def __add__(self, other: "Units") -> "Units":
         strata = pd.concat([self.strata, other.strata]).groupby(level=0, sort=False).agg(_MERGE)
         psus = None if self.psus is None else self.psus.append(other.psus).unique()
-        if psus is not None and len(psus) > limits.CLUSTER_TOTALS // 20:
-            raise LimitError(f"There are over {limits.CLUSTER_TOTALS // 20:,} clusters, the limit. Use coarser ones.")
+        if psus is not None and len(psus) > limits.CLUSTERS:
+            raise LimitError(f"There are over {limits.CLUSTERS:,} clusters, the limit. Use coarser ones.")
         return Units(strata, psus)
 
     def settled(self) -> "Units":
@@ -75,7 +75,7 @@ class Membership:
         """`counted` rows are in the design and `used` ones in the fit. With `counts`, `w` holds frequencies."""
         index, size = self.strata.index[counted].astype(np.intp), len(self.strata.levels)
         rows, weight = np.bincount(index, minlength=size), np.bincount(index, w[counted], size)
-        table: dict[str, Array] = {"rows": rows, "cases": weight if counts else rows, "weight": weight}
+        table: dict[str, Array] = {"cases": weight if counts else rows, "weight": weight}
         table["members"] = rows if used is counted else np.bincount(index, used[counted], size)
         table["fpc_low"], table["fpc_high"] = np.full(size, np.inf), np.zeros(size)
         if fpc is not None:
