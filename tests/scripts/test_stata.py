@@ -243,3 +243,10 @@ def test_ways_to_overlay_lines(tmp_path, monkeypatch):
     script = "line y x || line z x, sort || , title(T)\ngraph twoway (line y x) (line z x, sort), title(T)"
     first, second = ml.run(script, pd.DataFrame({"x": [1, 2], "y": [3, 4], "z": [2, 1]})).graphs
     assert first.read_bytes() == second.read_bytes()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["¤", "ÊÌ", "Zürich"])
+def test_a_do_file_keeps_its_text_in_each_encoding(tmp_path, encoding, word):
+    (path := tmp_path / "a.do").write_text(f'di "{word}"\n', encoding=encoding)
+    assert word in ml.run(path).output.splitlines()

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from multilogit.data.readers.textfile import decoding
 from multilogit.errors import DataError, ScriptError, choose
 from multilogit.scripts.workspace import Workspace
 
@@ -80,11 +81,9 @@ def _source(given: str | os.PathLike[str]) -> tuple[str, Path | None]:
     named = isinstance(given, str) and "\n" not in given and given.lower().endswith(tuple(_SUFFIXES))
     if isinstance(given, str) and not named and not os.path.isfile(given):  # noqa: PTH113 (text may be over-long)
         return given.removeprefix("\ufeff"), None
-    from charset_normalizer import from_bytes
-
     path = Workspace().find(os.fspath(given))
     try:
-        best = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+        best = decoding(path.read_bytes())
     except OSError as error:
         raise ScriptError(f"Cannot open {path}: {error.strerror}.") from error
     if best is None:

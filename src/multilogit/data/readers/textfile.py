@@ -45,17 +45,22 @@ def open_bytes(path: Path) -> Any:
     return pa.input_stream(str(path), compression=_CODECS.get(suffix))
 
 
-def encoding_of(path: Path) -> str:
+def decoding(content: bytes) -> Any:
+    """As UTF-8, UTF-16 or Windows-1252: a match that has an `encoding` and prints as the text, or else None."""
     from charset_normalizer import from_bytes
 
+    # One byte is scored, since on more a short text in UTF-8 can score better as cp1252.
+    return from_bytes(content, steps=1, chunk_size=1, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+
+
+def encoding_of(path: Path) -> str:
     with open_bytes(path) as stream:
         sample = stream.read(_SAMPLE)
         while len(sample) >= _SAMPLE and not sample[-2:].isascii() and (more := stream.read(2)):
             sample += more  # end on a whole character
     if _NOT_TEXT.match(sample):
         raise DataError(f"{path.name} is not a text file. Give it the extension of its real format.")
-    # One byte is scored, since on more a short text in UTF-8 can score better as cp1252.
-    match = from_bytes(sample, steps=1, chunk_size=1, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    match = decoding(sample)
     if match is None or (match.encoding != "utf_16" and b"\0" in sample[:200].partition(b"\n")[0]):
         raise UnicodeError("it is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
     return match.encoding
